@@ -1,0 +1,3 @@
+from vidlab.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,25 @@
+"""The errors a user can cause. Each message names the file or label, and the cause."""
+
+
+class VidlabError(ValueError):
+    """Something about the input is wrong. The command line prints these without a traceback."""
+
+
+class VideoError(VidlabError):
+    """A video or a camera cannot be read."""
+
+
+class DataError(VidlabError):
+    """A labelled set or a list of labels cannot be used."""
+
+
+class ModelError(VidlabError):
+    """A checkpoint cannot be used as it stands."""
+
+
+class LabelMismatch(DataError):
+    """The data has classes that the model cannot name."""
+
+
+class Unavailable(VidlabError):
+    """A download was refused, or the Hub is out of reach."""

@@ -1,0 +1,107 @@
+"""Decoding ahead of the model, and batching views across videos."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from vidlab.data.examples import Example
+from vidlab.errors import VideoError
+from vidlab.models import Model, hardware
+from vidlab.sampling import Views, crop, sample_times, short_side_for
+from vidlab.video import Video
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass
+class Sample:
+    """One example on its way through a model. `values` holds its views, then the model's output for them."""
+
+    example: Example
+    values: torch.Tensor | None = None
+    times: np.ndarray | None = None
+    error: str | None = None
+    decode_seconds: float = 0.0
+    model_seconds: float = 0.0
+
+
+def decode(example: Example, model: Model, views: Views, sampling: str = "auto", threads: int = 1) -> Sample:
+    """All the views of one example, from one pass through its file. A bad file gives an `error`."""
+    began, checkpoint = time.perf_counter(), model.checkpoint
+    short_side = short_side_for(checkpoint, views.crops)
+    on_gpu = model.device.type == "cuda"
+    if on_gpu or short_side is None:  # resized in `crop`; shrunk here only to keep large video small
+        short_side = 2 * checkpoint.crop
+    try:
+        video = Video(example.path, decoder="pyav" if model.fast else None, threads=threads)
+        start, end = example.bounds(video.duration)
+        times = start + sample_times(end - start, checkpoint, views.clips, sampling)
+        clip = video.frames_at(times, short_side=short_side, mode=checkpoint.resample)
+    except VideoError as error:
+        return Sample(example, error=str(error))
+    pixels = clip.pixels.pin_memory().to(model.device, non_blocking=True) if on_gpu else clip.pixels
+    values = crop(pixels, checkpoint, views.crops).unflatten(1, times.shape).flatten(0, 1)
+    return Sample(example, values, clip.times.reshape(times.shape), decode_seconds=time.perf_counter() - began)
+
+
+def prefetch(work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 0) -> Iterator[Result]:
+    """`map` on a pool of threads, in order, with a bounded number of results waiting."""
+    workers = min(hardware.cores(), 12)
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(workers, thread_name_prefix="vidlab-decode") as pool:
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > max(workers, ahead):
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def samples(examples: Iterable[Example], model: Model, views: Views, sampling: str = "auto") -> Iterator[Sample]:
+    """Decode examples in parallel. A lone one gets all the cores to itself."""
+    sample_times(1.0, model.checkpoint, views.clips, sampling)  # a bad option fails before any work
+    examples = iter(examples)
+    first = list(islice(examples, 2))
+    threads = 0 if len(first) == 1 else 1
+    everything = (example for part in (first, examples) for example in part)
+    ahead = model.batch_size // len(views)
+    return prefetch(lambda example: decode(example, model, views, sampling, threads), everything, ahead)
+
+
+def infer(decoded: Iterable[Sample], step: Callable[[torch.Tensor], torch.Tensor], model: Model) -> Iterator[Sample]:
+    """Replace each sample's views with `step`'s output for them, in full batches and in order."""
+    waiting: list[Sample] = []
+    count = 0
+    for sample in decoded:
+        waiting.append(sample)
+        count += 0 if sample.values is None else len(sample.values)
+        if count >= model.batch_size or count == 0:
+            yield from _flush(waiting, step)
+            waiting, count = [], 0
+    yield from _flush(waiting, step)
+
+
+def _flush(waiting: list[Sample], step: Callable[[torch.Tensor], torch.Tensor]) -> list[Sample]:
+    good = [(sample, sample.values) for sample in waiting if sample.values is not None]
+    if good:
+        began = time.perf_counter()
+        outputs = step(torch.cat([views for _, views in good])).split([len(views) for _, views in good])
+        for (sample, _), output in zip(good, outputs, strict=True):
+            sample.values, sample.model_seconds = output, (time.perf_counter() - began) / len(good)
+    return waiting
+
+
+def probabilities(decoded: Iterable[Sample], model: Model, labels: tuple[str, ...]) -> Iterator[Sample]:
+    """Each sample with a row of probabilities for each of its views. `labels` come from `vocabulary`."""
+    return infer(decoded, lambda views: model.run(views, lambda x: model.score(x, labels)).softmax(-1), model)

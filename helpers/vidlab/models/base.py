@@ -1,0 +1,130 @@
+"""The one interface that every model has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from vidlab import labels as names
+from vidlab.catalog import Checkpoint
+from vidlab.clip import Clip
+from vidlab.errors import ModelError
+from vidlab.labels import Labels
+from vidlab.models import hardware
+from vidlab.sampling import Views, crop
+from vidlab.scores import Scores
+
+
+class Model(ABC):
+    """Turns views into logits and features.
+
+    A batch of views is uint8 (views, frames, 3, side, side), as `prepare` makes from a clip.
+    `network` is the transformers module. `labels` is the head's classes; None if there is no head.
+    """
+
+    labels: tuple[str, ...] | None = None
+    fast = False
+    revision = ""  # tells these weights from any others
+
+    def __init__(self, checkpoint: Checkpoint, network: Any, device: torch.device, dtype: torch.dtype) -> None:
+        self.checkpoint, self.device, self.dtype = checkpoint, device, dtype
+        self.network = network
+        self.parameters = sum(weight.numel() for weight in network.parameters())
+        self.batch_size = 1
+        std = torch.tensor(checkpoint.std, device=device).view(3, 1, 1)
+        self._scale = 1 / (255 * std)
+        self._shift = -torch.tensor(checkpoint.mean, device=device).view(3, 1, 1) / std
+
+    @abstractmethod
+    def embed(self, inputs: torch.Tensor) -> torch.Tensor:
+        """One feature vector for each normalised view. Gradients are left as the caller set them."""
+
+    @abstractmethod
+    def score(self, inputs: torch.Tensor, labels: tuple[str, ...]) -> torch.Tensor:
+        """Logits for each normalised view, over labels that `vocabulary` returned."""
+
+    @property
+    def name(self) -> str:
+        return self.checkpoint.name
+
+    @property
+    def precision(self) -> str:
+        return str(self.dtype).removeprefix("torch.")
+
+    def vocabulary(self, labels: Labels | None = None) -> tuple[str, ...]:
+        """What will be scored, spelled as given. A fixed head is always scored whole."""
+        given = () if labels is None else names.read_labels(labels)
+        if self.checkpoint.open_vocabulary:
+            return given or names.kinetics400()
+        if self.labels is None:
+            raise ModelError(f"{self.name} gives features but has no trained head; teach it classes with fit")
+        spelling = dict(zip(names.positions(given, self.labels, self.name), given, strict=True))
+        return tuple(spelling.get(position, name) for position, name in enumerate(self.labels))
+
+    def prepare(self, clip: Clip, crops: int = 1) -> torch.Tensor:
+        """The views of one clip: resized and cropped, still as bytes."""
+        return crop(clip.pixels, self.checkpoint, crops)
+
+    def normalise(self, views: torch.Tensor) -> torch.Tensor:
+        """Bytes as the numbers that the network was trained on, on its device."""
+        return torch.addcmul(self._shift, views.to(self.device, non_blocking=True), self._scale).to(self.dtype)
+
+    def logits(self, views: torch.Tensor, labels: Labels | None = None) -> torch.Tensor:
+        """Float32 (views, labels), on the CPU."""
+        vocabulary = self.vocabulary(labels)
+        return self.run(views, lambda inputs: self.score(inputs, vocabulary))
+
+    def features(self, views: torch.Tensor) -> torch.Tensor:
+        """Float32 (views, features), on the CPU: what a classifier on top of this model would see."""
+        return self.run(views, self.embed)
+
+    def scores(self, clip: Clip, labels: Labels | None = None, *, crops: int = 1) -> Scores:
+        """Classify exactly these frames, in this order."""
+        vocabulary = self.vocabulary(labels)
+        logits = self.logits(self.prepare(clip, Views(1, crops).crops), vocabulary)
+        return Scores(vocabulary, logits.softmax(-1).mean(0).numpy(), str(clip.source or ""), clip.times[None])
+
+    def run(self, views: torch.Tensor, step: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
+        """Apply `step` in batches and without gradients, halving the batch whenever memory runs out."""
+        self._check(views)
+        parts: list[torch.Tensor] = []
+        done = 0
+        with torch.no_grad():
+            while done < len(views):
+                batch = views[done : done + self.batch_size]
+                try:
+                    parts.append(step(self.normalise(batch)).float().cpu())
+                    done += len(batch)
+                except RuntimeError as error:
+                    if not hardware.out_of_memory(error):
+                        raise
+                    if len(batch) == 1:
+                        raise ModelError(f"{self.name}: even one view does not fit on {self.device}") from error
+                    self.batch_size = len(batch) // 2
+        result = torch.cat(parts)
+        if not result.isfinite().all():
+            raise ModelError(f"{self.name} overflowed in {self.precision}; load it with precision='float32'")
+        return result
+
+    def unload(self) -> None:
+        """Drop the weights. The model cannot be used afterwards."""
+        self.network = None
+
+    def _check(self, views: torch.Tensor) -> None:
+        if self.network is None:
+            raise ModelError(f"{self.name} was unloaded by free_memory; load it again")
+        side, frames = self.checkpoint.crop, self.checkpoint.frames
+        # V-JEPA 2 would accept another size, and put every patch in the wrong place.
+        fits = views.ndim == 5 and views.shape[2:] == (3, side, side) and frames in (1, views.shape[1])
+        if views.dtype != torch.uint8 or not fits:
+            wanted: Sequence[object] = ("views", frames, 3, side, side)
+            raise ModelError(f"{self.name} takes uint8 {wanted}, not {views.dtype} {tuple(views.shape)}")
+
+    def __repr__(self) -> str:
+        kind = "any labels" if self.checkpoint.open_vocabulary else f"{len(self.labels or ())} labels"
+        licence = self.checkpoint.licence + (", non-commercial" if self.checkpoint.non_commercial else "")
+        return (
+            f"Model({self.name}: {self.parameters / 1e6:.0f}M parameters, {self.checkpoint.frames} frames, "
+            f"{kind}, {self.precision} on {self.device}, licence: {licence})"
+        )

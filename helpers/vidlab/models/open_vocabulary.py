@@ -1,0 +1,54 @@
+"""What X-CLIP, CLIP and SigLIP share: labels are text, and each is encoded only once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from vidlab.catalog import Checkpoint
+from vidlab.labels import MAX_LABELS, phrase
+from vidlab.models.base import Model
+
+
+class OpenVocabulary(Model):
+    """A model with a text tower."""
+
+    def __init__(
+        self, checkpoint: Checkpoint, network: Any, device: torch.device, dtype: torch.dtype, tokenizer: Any
+    ) -> None:
+        super().__init__(checkpoint, network, device, dtype)
+        self.tokenizer = tokenizer
+        self.temperature = float(network.logit_scale.detach().exp())  # read before it is rounded to 16 bits
+        self._known: dict[str, torch.Tensor] = {}
+        self._latest: tuple[tuple[str, ...], torch.Tensor] | None = None
+
+    def label_vectors(self, labels: tuple[str, ...]) -> torch.Tensor:
+        """The text vectors of these class names, put in the checkpoint's prompt."""
+        latest = self._latest
+        if latest is None or latest[0] != labels:
+            prompts = [str(self.checkpoint.prompt).format(phrase(name)) for name in labels]
+            self._latest = latest = labels, self.text_vectors(prompts)
+        return latest[1]
+
+    @torch.no_grad()
+    def text_vectors(self, texts: Sequence[str]) -> torch.Tensor:
+        """One unnormalised vector for each text, on the model's device."""
+        if len(self._known) > MAX_LABELS:
+            self._known = {}
+        known = self._known
+        new = sorted(set(texts) - known.keys(), key=lambda text: (len(text), text))  # alike lengths pad least
+        longest = self.network.config.text_config.max_position_embeddings
+        siglip = self.checkpoint.family.startswith("siglip")  # trained on padded text, and never masked
+        for start in range(0, len(new), 64):
+            batch = new[start : start + 64]
+            padding = "max_length" if siglip else True
+            tokens = self.tokenizer(batch, padding=padding, truncation=True, max_length=longest, return_tensors="pt")
+            tokens = tokens.to(self.device)
+            mask = None if siglip else tokens["attention_mask"]
+            vectors = self.network.get_text_features(tokens["input_ids"], attention_mask=mask).pooler_output
+            known.update(zip(batch, vectors, strict=True))
+        return torch.stack([known[text] for text in texts])
+
+    def unload(self) -> None:
+        super().unload()
+        self.tokenizer, self._known, self._latest = None, {}, None

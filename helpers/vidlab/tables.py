@@ -1,0 +1,51 @@
+"""Results as tables: printed, shown in a notebook, or saved for a spreadsheet."""
+
+from abc import ABC, abstractmethod
+from html import escape
+
+import pandas as pd
+
+from vidlab.storage import PathLike, atomic
+
+
+class Table(ABC):
+    """A result that prints well and converts to pandas."""
+
+    @abstractmethod
+    def to_pandas(self) -> pd.DataFrame:
+        """The result at full precision."""
+
+    def _caption(self) -> str:
+        """What the numbers were measured on, and what follows from them."""
+        return ""
+
+    def _shown(self) -> pd.DataFrame:
+        """The result as a person should read it."""
+        return self.to_pandas()
+
+    def to_csv(self, path: PathLike) -> None:
+        """Save `to_pandas()` atomically, so that a spreadsheet reads its text as text."""
+        with atomic(path) as scratch:
+            as_text(self.to_pandas()).to_csv(scratch, index=False, encoding="utf-8-sig")
+
+    def __repr__(self) -> str:
+        shown = self._shown()
+        body = shown.to_string(index=False, float_format="{:.3f}".format, max_rows=60) if len(shown) else ""
+        return f"{body}\n{self._caption()}".strip("\n")
+
+    def _repr_html_(self) -> str:
+        shown = self._shown()
+        body = shown.to_html(index=False, float_format="{:.3f}".format, max_rows=40, border=0)
+        # The classes keep JupyterLab from typesetting a label such as "$5 or $10" as a formula.
+        caption = escape(self._caption()).replace("\n", "<br>")
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body if len(shown) else ""}<p>{caption}</p></div>'
+
+
+def as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before any text that a spreadsheet would run as a formula."""
+
+    def guard(cell: object) -> object:
+        risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r", "'"))
+        return f"'{cell}" if risky else cell
+
+    return frame.map(guard)
