@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-Colour = tuple[float, float, float]
+Colour = tuple[float, ...]  # red, green, blue
 KINETICS = "Kinetics-400"
 SOMETHING = "Something-Something v2"
 
@@ -39,6 +39,11 @@ class Checkpoint:
     @property
     def non_commercial(self) -> bool:
         return "-NC" in self.licence.upper()
+
+    @property
+    def terms(self) -> str:
+        """The licence, with its main restriction spelled out."""
+        return self.licence + (" (non-commercial)" if self.non_commercial else "")
 
 
 # fmt: off
@@ -95,7 +100,7 @@ def list_models() -> pd.DataFrame:
             "published_top1": record.published_top1,
             "published_views": record.published_views,
             "download_gb": record.download_gb,
-            "licence": record.licence + (" (non-commercial)" if record.non_commercial else ""),
+            "licence": record.terms,
             "hub_id": record.source,
         }
         for record in CATALOG.values()

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import get_cached_repo_tree, snapshot_download
 from huggingface_hub.errors import (
@@ -14,16 +15,15 @@ from huggingface_hub.errors import (
 from huggingface_hub.utils import httpx
 
 from vidlab.errors import Unavailable
+from vidlab.progress import Bar
 
 
 def download(repo: str, patterns: list[str], *, kind: str = "model", revision: str | None = None) -> Path:
     """The folder that holds the matching files. A complete earlier download is used without asking the Hub."""
 
     def snapshot(offline: bool) -> Path:
-        where = snapshot_download(
-            repo, repo_type=kind, revision=revision, allow_patterns=patterns, local_files_only=offline
-        )
-        return Path(where)
+        options: dict[str, Any] = {"allow_patterns": patterns, "local_files_only": offline, "tqdm_class": Bar}
+        return Path(snapshot_download(repo, repo_type=kind, revision=revision, **options))
 
     with suppress(CachedRepoTreeNotFoundError, LocalEntryNotFoundError):
         get_cached_repo_tree(repo, repo_type=kind, revision=revision)  # without it, "complete" is a guess

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TextIO, TypeVar
 
 from tqdm import tqdm
 
@@ -14,14 +14,24 @@ def in_notebook() -> bool:
     return hasattr(shell, "kernel")
 
 
+def _channel() -> TextIO:
+    """Standard error, except in a notebook, which would paint that red."""
+    return sys.stdout if in_notebook() else sys.stderr
+
+
 def say(message: str) -> None:
-    """Tell the person something: on stderr, except in a notebook, which would paint that red."""
-    print(message, file=sys.stdout if in_notebook() else sys.stderr)
+    print(message, file=_channel(), flush=True)
+
+
+class Bar(tqdm):
+    """Appears once the work has taken two seconds, and goes when it ends."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        options.pop("name", None)  # the Hub client's own addition
+        pace = 0.3 if in_notebook() or sys.stderr.isatty() else 10  # a log file needs no animation
+        options |= {"delay": 2, "leave": False, "file": _channel(), "mininterval": pace}
+        super().__init__(*arguments, **options)
 
 
 def progress(items: Iterable[T], what: str, total: int | None = None, unit: str = "clip") -> Iterable[T]:
-    """Show a bar once the work has taken two seconds, and remove it at the end."""
-    if in_notebook():
-        return tqdm(items, what, total, unit=unit, delay=2, leave=False, file=sys.stdout, mininterval=1)
-    # A log file gets a line every few seconds instead of an animation.
-    return tqdm(items, what, total, unit=unit, delay=2, leave=False, mininterval=0.2 if sys.stderr.isatty() else 10)
+    return Bar(items, what, total, unit=unit)

@@ -7,6 +7,8 @@ import pandas as pd
 
 from vidlab.storage import PathLike, atomic
 
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
 
 class Table(ABC):
     """A result that prints well and converts to pandas."""
@@ -45,7 +47,12 @@ def as_text(frame: pd.DataFrame) -> pd.DataFrame:
     """Put an apostrophe before any text that a spreadsheet would run as a formula."""
 
     def guard(cell: object) -> object:
-        risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r", "'"))
+        risky = isinstance(cell, str) and cell.startswith(FORMULA_STARTS)
         return f"'{cell}" if risky else cell
 
     return frame.map(guard)
+
+
+def unguarded(cell: str) -> str:
+    """The text that `as_text` was given."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell

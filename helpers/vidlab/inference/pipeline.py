@@ -29,6 +29,7 @@ class Sample:
     values: torch.Tensor | None = None
     times: np.ndarray | None = None
     error: str | None = None
+    centre: torch.Tensor | None = None  # the first clip's middle frame, before cropping
     decode_seconds: float = 0.0
     model_seconds: float = 0.0
 
@@ -49,7 +50,8 @@ def decode(example: Example, model: Model, views: Views, sampling: str = "auto",
         return Sample(example, error=str(error))
     pixels = clip.pixels.pin_memory().to(model.device, non_blocking=True) if on_gpu else clip.pixels
     values = crop(pixels, checkpoint, views.crops).unflatten(1, times.shape).flatten(0, 1)
-    return Sample(example, values, clip.times.reshape(times.shape), decode_seconds=time.perf_counter() - began)
+    centre = clip[checkpoint.frames // 2].pixels
+    return Sample(example, values, clip.times.reshape(times.shape), None, centre, time.perf_counter() - began)
 
 
 def prefetch(work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 0) -> Iterator[Result]:
@@ -98,7 +100,8 @@ def _flush(waiting: list[Sample], step: Callable[[torch.Tensor], torch.Tensor]) 
         began = time.perf_counter()
         outputs = step(torch.cat([views for _, views in good])).split([len(views) for _, views in good])
         for (sample, _), output in zip(good, outputs, strict=True):
-            sample.values, sample.model_seconds = output, (time.perf_counter() - began) / len(good)
+            sample.values, sample.centre = output, None
+            sample.model_seconds = (time.perf_counter() - began) / len(good)
     return waiting
 
 

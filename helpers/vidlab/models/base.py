@@ -123,8 +123,7 @@ class Model(ABC):
 
     def __repr__(self) -> str:
         kind = "any labels" if self.checkpoint.open_vocabulary else f"{len(self.labels or ())} labels"
-        licence = self.checkpoint.licence + (", non-commercial" if self.checkpoint.non_commercial else "")
         return (
             f"Model({self.name}: {self.parameters / 1e6:.0f}M parameters, {self.checkpoint.frames} frames, "
-            f"{kind}, {self.precision} on {self.device}, licence: {licence})"
+            f"{kind}, {self.precision} on {self.device}, licence: {self.checkpoint.terms})"
         )

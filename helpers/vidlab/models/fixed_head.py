@@ -1,5 +1,6 @@
 """Backbones with a linear head over fixed classes: VideoMAE, TimeSformer, ViViT and V-JEPA 2."""
 
+import copy
 from typing import Any
 
 import torch
@@ -20,7 +21,7 @@ class FixedHead(Model):
         super().__init__(checkpoint, network if self.head else network.base_model, device, dtype)
         if self.head is not None:
             network.classifier = nn.Identity()
-            self.head.to(device).requires_grad_(False)
+            self.head = copy.deepcopy(self.head).to(device)  # the original keeps the whole file mapped
             self.labels = tuple(str(name) for _, name in sorted(network.config.id2label.items()))
             if checkpoint.family == "vivit" and self.labels == tuple(f"LABEL_{i}" for i in range(400)):
                 self.labels = kinetics400()  # it was published without names, in the standard order

@@ -48,7 +48,7 @@ def pick_precision(device: torch.device, precision: str | torch.dtype | None = N
 def batch_size(device: torch.device, values_per_view: int) -> int:
     """Views to run at once, given the size of one view's hidden state."""
     if device.type == "cpu":  # larger batches only fall out of the processor's cache
-        return max(1, min(8, 1_300_000 // values_per_view))
+        return max(1, min(8, 700_000 // values_per_view))
     if device.type == "cuda":
         free = torch.cuda.mem_get_info(device)[0]
         if cap := _gpu_cap():

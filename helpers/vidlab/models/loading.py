@@ -14,6 +14,7 @@ from vidlab.labels import listing
 from vidlab.models import checkpoints, hardware
 from vidlab.models.base import Model
 from vidlab.models.fixed_head import FixedHead
+from vidlab.models.memory import free_memory
 from vidlab.models.single_frame import SingleFrame
 from vidlab.models.xclip import XClip
 from vidlab.progress import say
@@ -47,6 +48,7 @@ def load_model(
     from vidlab.models.tuning import freeze
 
     freeze(model.network, device, dtype)
+    free_memory()
     model.batch_size = hardware.batch_size(device, _hidden_values(model))
     if model.checkpoint.non_commercial:
         say(f"{model.name} is licensed {model.checkpoint.licence}: for non-commercial use only.")

@@ -7,7 +7,12 @@ from torch import nn
 
 from vidlab.models.attention import attention
 
-GELUS = {"GELUActivation": "none", "FastGELUActivation": "tanh", "NewGELUActivation": "tanh", "GELUTanh": "tanh"}
+GELUS = {
+    "GELUActivation": "none",
+    "FastGELUActivation": "tanh",
+    "NewGELUActivation": "tanh",
+    "GELUTanh": "tanh",
+}
 MLPS = (("fc1", "activation"), ("fc1", "activation_fn"), ("dense", "intermediate_act_fn"))
 
 
@@ -38,9 +43,13 @@ def freeze(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None
             first, second = module.temporal_attention.output.dense, module.temporal_dense
             first.weight.data, first.bias.data = second.weight @ first.weight, second(first.bias)
             module.temporal_dense = nn.Identity()
+    if device.type == "cpu" and dtype != torch.float16 and _packs(dtype):
+        _pack(network, dtype)
     network.to(device, dtype)
-    if device.type != "cpu" or dtype == torch.float16 or not _packs(dtype):
-        return
+
+
+def _pack(network: nn.Module, dtype: torch.dtype) -> None:
+    """One layer at a time, so that two copies of the weights never exist together."""
     for module in [each for each in network.modules() if not isinstance(each, nn.Linear)]:
         gelus = {}
         for linear, activation in MLPS:
@@ -51,7 +60,7 @@ def freeze(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None
                 setattr(module, activation, nn.Identity())
         for name, child in module.named_children():
             if type(child) is nn.Linear:
-                setattr(module, name, PackedLinear(child, gelus.get(name)))
+                setattr(module, name, PackedLinear(child.to(dtype), gelus.get(name)))
 
 
 def _packs(dtype: torch.dtype) -> bool:
@@ -67,7 +76,8 @@ class PackedLinear(nn.Module):
         super().__init__()
         self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 1024)
         self.bias = None if linear.bias is None else linear.bias.detach().clone()
-        self.after = ("gelu", [], gelu) if gelu else ("none", [], "")
+        self.register_buffer("weight", linear.weight.new_empty(0), persistent=False)  # callers read its dtype
+        self.after: tuple = ("gelu", [], gelu) if gelu else ("none", [], "")
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         return torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, *self.after)
@@ -80,9 +90,9 @@ class Patches(nn.Module):
         super().__init__()
         self.size = convolution.kernel_size
         weight = convolution.weight.detach().flatten(1)
-        self.linear = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
+        self.linear: Any = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
         self.linear.weight = nn.Parameter(weight, requires_grad=False)
-        self.linear.register_parameter("bias", convolution.bias)
+        self.linear.bias = convolution.bias
         self.register_buffer("weight", weight.new_empty(0), persistent=False)  # callers read its dtype
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:

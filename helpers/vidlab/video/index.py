@@ -1,7 +1,7 @@
 """What a file really holds, from its packets. Headers often lack the count or duration, or misstate them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,11 +40,15 @@ class Index:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[InputContainer]:
+def opened(path: Path, **options: str) -> Iterator[InputContainer]:
     """The file's container, with FFmpeg's errors turned into ours."""
+    if not path.is_file():
+        raise VideoError(f"{path}: {'is a folder, not a video' if path.is_dir() else 'no such file'}")
+    if path.stat().st_size == 0:
+        raise VideoError(f"{path}: the file is empty")
     try:
         # An absolute path, so that a name with a colon is not taken for a protocol.
-        with av.open(str(path.absolute()), metadata_errors="ignore") as container:
+        with av.open(str(path.absolute()), metadata_errors="ignore", container_options=options) as container:
             yield container
     except av.InvalidDataError as error:
         raise VideoError(f"{path}: not a video, or truncated or damaged") from error
@@ -70,17 +74,25 @@ def video_stream(container: InputContainer, path: Path) -> av.VideoStream:
     if stream.width * stream.height > MAX_PIXELS:
         raise VideoError(f"{path}: {stream.width}x{stream.height} is past the limit of 8192x8192 pixels")
     entries = stream.index_entries
-    if "mp4" in container.format.name and len(entries) and entries[-1].pos + entries[-1].size > container.size:
+    if "mp4" in container.format.name and len(entries) and entries[-1].pos + entries[-1].size > path.stat().st_size:
         raise VideoError(f"{path}: truncated: the file ends before its last frames")
     return stream
 
 
+def stated_duration(path: Path) -> float:
+    """The duration from the header, which is quick but may be a little off; by `scan` if it has none."""
+    # Allowing no codec keeps FFmpeg from decoding a frame just to describe it.
+    with suppress(VideoError), opened(path, codec_whitelist="none", probesize="32") as container:
+        stream = video_stream(container, path)
+        if stream.duration and stream.time_base and container.format.name.startswith(("mov", "avi")):
+            return float(stream.duration * stream.time_base)
+        if container.duration and container.format.name.startswith("matroska") and not container.streams.audio:
+            return container.duration / av.time_base
+    return scan(path).duration
+
+
 def scan(path: Path) -> Index:
     """Read every packet's timestamps, and decode only the first frame."""
-    if not path.is_file():
-        raise VideoError(f"{path}: {'is a folder, not a video' if path.is_dir() else 'no such file'}")
-    if path.stat().st_size == 0:
-        raise VideoError(f"{path}: the file is empty")
     with opened(path) as container:
         stream = video_stream(container, path)
         first, shown, keyframes = None, [], []

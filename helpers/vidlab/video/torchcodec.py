@@ -33,10 +33,11 @@ def read(index: Index, numbers: Sequence[int], threads: int) -> Iterator[torch.T
 
 
 def _verified(index: Index, numbers: Sequence[int], threads: int) -> Iterator[torch.Tensor]:
-    """Frames for as long as each carries the timestamp asked for. In MPEG streams they may not."""
+    """Frames for as long as each carries the timestamp asked for."""
     from torchcodec.decoders import VideoDecoder
 
-    if index.stamps is None:
+    # In MPEG streams it returns later frames than asked for, or, for HEVC, grey ones with the right stamp.
+    if index.stamps is None or index.container.startswith("mpeg"):
         return
     try:
         decoder = VideoDecoder(

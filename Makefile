@@ -1,0 +1,42 @@
+# An active conda environment made from environment.yml is used as it is; otherwise .venv is set up.
+PYTHON ?= python3
+ENV := $(if $(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/bin/vidlab)),$(CONDA_PREFIX),.venv)
+BIN := $(abspath $(ENV))/bin
+READY := $(ENV)/.vidlab-ready
+export PATH := $(BIN):$(PATH)
+
+.PHONY: setup demo lab check test notebooks bench
+
+setup: $(READY)
+
+$(READY): pyproject.toml
+	test -x "$(BIN)/python" || $(PYTHON) -m venv $(ENV)
+	"$(BIN)/python" -m pip install --quiet --editable ".[notebooks,dev]"
+	touch "$@"
+
+demo: setup
+	"$(BIN)/vidlab" classify helpers/vidlab/assets/parkour.mp4
+	"$(BIN)/vidlab" evaluate builtin --model vjepa2
+
+lab: setup
+	"$(BIN)/jupyter" lab notebooks
+
+check: setup
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check --quiet .
+	"$(BIN)/lint-imports" --no-cache
+	"$(BIN)/mypy"
+	"$(BIN)/pytest" -q -m "not weights and not browser"
+
+# The notebooks run with fewer clips, and within 12 GB on any GPU.
+test: check
+	"$(BIN)/pytest" -q -m "weights or browser"
+	VIDLAB_QUICK=1 VIDLAB_GPU_GB=12 "$(BIN)/pytest" -q --nbmake --nbmake-timeout=1800 --durations=0 notebooks/*.ipynb
+
+# ONLY="03 07" rewrites just those.
+notebooks: setup
+	"$(BIN)/python" tools/build_notebooks.py $(ONLY)
+
+# ONLY="classify" runs just that benchmark.
+bench: setup
+	"$(BIN)/python" benchmarks/run.py $(ONLY)

@@ -1,0 +1,10 @@
+name: vidlab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - ffmpeg
+  - pip
+  - pip:
+      - --editable .[notebooks,dev]

@@ -1,0 +1,117 @@
+"""What each command does: call the package, then print."""
+
+import json
+import os
+from argparse import Namespace
+from collections.abc import Iterable
+from typing import Any
+
+import vidlab
+from vidlab.errors import DataError
+from vidlab.labels import read_labels
+from vidlab.progress import progress, say
+
+
+def classify(options: Namespace) -> int:
+    from vidlab.classification import Predictions, classify_each, gather
+    from vidlab.sampling import Views
+
+    examples = gather(options.paths)
+    settings = {"labels": _labels(options), "views": Views.parse(options.views), "sampling": options.sampling}
+    results: Iterable[Any]
+    if options.output:
+        from vidlab.archive import classify_to_file
+
+        vidlab.ledger.check_format(options.output)
+        results = classify_to_file(examples, options.output, _model(options), **settings)
+    else:
+        results = progress(classify_each(examples, _model(options), **settings), "Classifying", len(examples))
+    kept, failed = [], 0
+    for scores in results:
+        failed += bool(scores.error)
+        if options.json:
+            top = [{"label": label, "score": score} for label, score in scores.top()]
+            _lines([{"video": scores.video, "top": top, "error": scores.error}])
+        elif not options.output:
+            kept.append(scores)
+        if scores.error:
+            say(scores.error)
+    if failed < len(kept):
+        print(Predictions(kept)._shown().to_string(index=False, float_format="{:.3f}".format))
+    if failed or options.output:
+        where = f" into {options.output}" if options.output else ""
+        say(f"Scored {len(examples) - failed:,} of {len(examples):,} videos{where}; {failed:,} failed.")
+    return int(failed == len(examples))
+
+
+def evaluate(options: Namespace) -> None:
+    data, labels = _data(options), _labels(options)
+    result = vidlab.evaluate(data, _model(options), labels, views=options.views, sampling=options.sampling)
+    _report(options, result, [result.summary()])
+
+
+def ablate(options: Namespace) -> None:
+    data, labels = _data(options), _labels(options)
+    beside = None if options.single_frame.lower() == "none" else options.single_frame
+    settings = {"single_frame": beside, "sampling": options.sampling, "seed": options.seed}
+    result = vidlab.ablate(data, _model(options), labels, **settings)
+    _report(options, result, result.summary())
+
+
+def compare(options: Namespace) -> None:
+    models = options.models and [name.strip() for name in options.models.split(",")]
+    _report(options, vidlab.compare(_data(options), models, _labels(options), views=options.views))
+
+
+def data(options: Namespace) -> None:
+    report = _data(options).report
+    problems = {"unreadable": report.unreadable, "duplicates": report.duplicates, "shared": report.shared}
+    _report(options, report, [{"name": report.name, "classes": _records(report.to_pandas())} | problems])
+
+
+def models(options: Namespace) -> None:
+    table = vidlab.list_models()
+    _report(options, table.to_string(index=False, na_rep="-"), _records(table))
+
+
+def doctor(options: Namespace) -> int:
+    checks = list(vidlab.doctor.checks())
+    lines = []
+    for check in checks:
+        mark = "ok" if check["ok"] else "FAIL" if check["needed"] else "note"
+        lines += [f"{mark:5}{check['check']:12}{check['detail']}"] + [f"{'':17}{check['remedy']}"] * (not check["ok"])
+    _report(options, "\n".join(lines), checks)
+    return int(any(check["needed"] and not check["ok"] for check in checks))
+
+
+def _model(options: Namespace) -> Any:
+    return vidlab.load_model(options.model, device=options.device, precision=options.precision)
+
+
+def _labels(options: Namespace) -> tuple[str, ...] | None:
+    return None if options.labels is None else read_labels(options.labels)
+
+
+def _data(options: Namespace) -> Any:
+    if not (options.data or os.environ.get("VIDLAB_DATA")):
+        raise DataError("name the labelled data, or set VIDLAB_DATA; 'builtin' needs no download")
+    return vidlab.labelled_clips(options.data, options.split, classes=options.classes, videos=options.videos)
+
+
+def _records(table: Any) -> list[dict[str, Any]]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def _lines(records: Iterable[dict[str, Any]]) -> None:
+    for record in records:
+        print(json.dumps(record, default=str), flush=True)
+
+
+def _report(options: Namespace, result: Any, records: Iterable[dict[str, Any]] | None = None) -> None:
+    """Print a result as a table or as JSON lines, by default the rows of its `to_pandas()`."""
+    if options.json:
+        _lines(_records(result.to_pandas()) if records is None else records)
+    else:
+        print(result)
+    if getattr(options, "csv", None):
+        result.to_csv(options.csv)

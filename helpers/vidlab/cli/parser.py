@@ -1,0 +1,57 @@
+"""Every command's arguments."""
+
+from argparse import ArgumentParser
+from importlib.metadata import version
+from typing import Any
+
+MODELS = "xclip, vjepa2, videomae*, timesformer*, vivit, clip, siglip2, a Hub id or a folder"
+DATA = "a folder per class, a CSV of path and label, a published layout, builtin or kinetics-mini"
+SHARED: dict[str, dict[str, Any]] = {
+    "paths": {"nargs": "+", "metavar": "PATH", "help": "videos, or folders of them"},
+    "data": {"nargs": "?", "metavar": "DATA", "help": f"{DATA} (default: VIDLAB_DATA)"},
+    "--labels": {"help": "a comma-separated list, or a file with one label a line"},
+    "--views": {"default": "1x1", "help": "clips x crops to average, such as 4x3 (default: 1x1)"},
+    "--sampling": {
+        "default": "auto",
+        "choices": ("auto", "uniform", "segments", "dense"),
+        "help": "which frames to read (default: auto, as the model was trained)",
+    },
+    "--split": {"help": "the split to score (default: val, else test, else all)"},
+    "--classes": {"help": "keep only these classes of the data: a list or a file"},
+    "--videos": {"metavar": "FOLDER", "help": "where the videos are, if not beside their annotations"},
+    "--csv": {"metavar": "FILE", "help": "also save the results as CSV"},
+    "--seed": {"type": int, "default": 0},
+}
+SELECT = ("data", "--split", "--classes", "--videos")
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="vidlab", description="Classify video, and measure how far to trust the answer.")
+    parser.add_argument("--version", action="version", version=f"vidlab {version('vidlab')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, *shared: str, model: str | None = None) -> ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".")
+        for flag in shared:
+            sub.add_argument(flag, **SHARED[flag])
+        if model:
+            sub.add_argument("--model", default=model, help=f"{MODELS} (default: {model}; * non-commercial)")
+            sub.add_argument("--device", help="cuda, mps or cpu (default: the best present)")
+            sub.add_argument("--precision", choices=("float32", "bfloat16", "float16"))
+        sub.add_argument("--json", action="store_true", help="print one JSON object a line")
+        return sub
+
+    sub = command("classify", "say what happens in videos", "paths", "--labels", "--views", "--sampling", model="xclip")
+    sub.add_argument("--output", metavar="FILE", help="stream to a .csv, .parquet or .jsonl file; run again to resume")
+
+    scoring = (*SELECT, "--labels", "--csv")
+    command("evaluate", "score a model on labelled clips", *scoring, "--views", "--sampling", model="xclip")
+    sub = command("ablate", "test whether a task needs motion", *scoring, "--sampling", "--seed", model="xclip")
+    sub.add_argument("--single-frame", default="auto", metavar="MODEL", help="the image model beside it, or none")
+    sub = command("compare", "score and time several models on the same clips", *scoring, "--views")
+    sub.add_argument("--models", help="a comma-separated list (default: all that can be had)")
+    command("data", "report what a labelled set holds, and what is wrong with it", *SELECT)
+
+    command("models", "list the catalog, with licences")
+    command("doctor", "check what works on this machine")
+    return parser

@@ -1,0 +1,78 @@
+"""`show`: the right picture for whatever it is given."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from vidlab import charts, pictures
+from vidlab.ablation import Ablation
+from vidlab.classification import Predictions
+from vidlab.clip import Clip
+from vidlab.data import Example, LabelledClips
+from vidlab.errors import VideoError, VidlabError
+from vidlab.evaluation import Evaluation
+from vidlab.progress import in_notebook
+from vidlab.sampling import segments
+from vidlab.scores import Scores
+from vidlab.video import Video
+
+
+def show(thing: Any, *, columns: int = 8) -> Any:
+    """Draw a video, a clip, a dict of titled clips, labelled data, a result or a pyecharts chart.
+
+    In a notebook it appears at once. Elsewhere it is returned: a picture has `save`.
+    """
+    drawn = _draw(thing, columns)
+    if not in_notebook():
+        return drawn
+    from IPython.display import display
+
+    return display(drawn)
+
+
+def _draw(thing: Any, columns: int) -> Any:
+    match thing:
+        case Clip() | Mapping():
+            return pictures.contact_sheet(thing, columns)
+        case Example():
+            video = Video(thing.path)
+            return pictures.Player(video, *thing.bounds(video.duration))
+        case Video():
+            return pictures.Player(thing)
+        case str() | os.PathLike():
+            return pictures.Player(Video(thing))
+        case LabelledClips():
+            return pictures.contact_sheet(_one_of_each(thing, columns), columns)
+        case Predictions() if len(thing) == 1:
+            return _draw(thing[0], columns)
+        case Scores():
+            if thing.error:
+                raise VidlabError(thing.error)
+            return charts.top_k(thing)
+        case Evaluation():
+            table = thing.confusion()
+            return charts.heatmap(table, "Confusion: true class (rows) against answer (columns)", _basis(thing))
+        case Ablation():
+            rows = thing.to_pandas().query("not controlled")
+            other = {row.variant: f"{row.variant} ({row.model}: another model)" for row in rows.itertuples()}
+            values = {other.get(name, name): result.top1 for name, result in thing.results.items()}
+            return charts.bars(values, "Accuracy without motion", "top-1, 95% interval", _basis(thing["normal"]))
+    return charts.Chart(thing) if hasattr(thing, "get_options") else thing
+
+
+def _basis(result: Evaluation) -> str:
+    return "{model} on {data}: {clips} clips, {labels}, {views} views".format(clips=result.clips, **result.protocol)
+
+
+def _one_of_each(data: LabelledClips, frames: int, most: int = 6) -> dict[str, Clip]:
+    """A clip from each of the first few classes."""
+    rows: dict[str, Clip] = {}
+    for example in data.sample(3 * most):
+        if example.label not in rows and len(rows) < most:
+            try:
+                video = Video(example.path)
+                start, end = example.bounds(video.duration)
+                rows[example.label] = video.frames_at(start + segments(end - start, frames), short_side=160)
+            except VideoError:
+                continue  # the set's own report lists it
+    return rows

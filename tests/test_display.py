@@ -1,0 +1,52 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from nbformat.v4 import new_output
+
+import vidlab
+from build_notebooks import NOTEBOOKS, publishable
+from footage import write
+from vidlab import Scores, Video, charts
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def test_numpy_values_become_numbers():
+    chart = charts.lines({"a": {np.int64(2): np.float32(0.5)}}, "title", "x", "y")
+    assert json.loads(json.dumps(chart.option, allow_nan=False))["series"][0]["data"] == [[2, 0.5]]
+
+
+def test_labels_stay_text(tmp_path):
+    scores = Scores((MARKUP, "=SUM(A1)", "__ipecharts_jsfn__::WyIiXQ=="), np.array([0.5, 0.3, 0.2]))
+    assert "<img" not in scores._repr_html_()
+    option = vidlab.show(scores).option
+    assert option["tooltip"]["renderMode"] == "richText"
+    assert "__ipecharts_jsfn__" not in json.dumps(option)
+    scores.to_csv(tmp_path / "a.csv")
+    assert pd.read_csv(tmp_path / "a.csv")["label"][1] == "'=SUM(A1)"
+
+
+def published(thing):
+    data, metadata = vidlab.show(thing)._repr_mimebundle_()
+    return set(publishable(new_output("display_data", data, metadata=metadata)).data)
+
+
+def test_only_built_in_frames_are_published(tmp_path):
+    own, private = Video(vidlab.demo_clip()), Video(write(tmp_path / "private.mp4", 5))
+    assert published(own) == published(own.frames_at([0])) == {"image/jpeg"}
+    mixed = {"a": own.frames_at([0]), "b": private.frames_at([0])}
+    assert published(private) == published(mixed) == {"text/markdown"}
+    assert set(publishable(new_output("display_data", {"image/png": "AAAA"})).data) == {"text/markdown"}
+
+
+@pytest.mark.parametrize("source", sorted(NOTEBOOKS.glob("src/*.py")), ids=lambda source: source.stem)
+def test_a_committed_notebook_matches_its_source_and_shows_pictures(source):
+    import jupytext
+
+    cells = jupytext.read(NOTEBOOKS / f"{source.stem}.ipynb").cells
+    assert [cell.source for cell in cells] == [cell.source for cell in jupytext.read(source).cells]
+    outputs = [output for cell in cells for output in cell.get("outputs", ())]
+    assert any(kind.startswith("image/") for output in outputs for kind in output.get("data", ()))
+    assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]

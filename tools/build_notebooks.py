@@ -1,0 +1,108 @@
+"""Run notebooks/src/NN_*.py and write notebooks/NN_*.ipynb, fit to be published.
+
+Charts become pictures, which GitHub shows. Frames that are not built in are dropped.
+"""
+
+import base64
+import io
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import jupytext
+import nbformat
+from nbclient import NotebookClient
+from nbformat import NotebookNode
+from PIL import Image
+
+from lab import find_browser, jupyterlab
+from vidlab.charts import MIME, WIDTH
+from vidlab.storage import atomic
+
+NOTEBOOKS = Path(__file__).resolve().parents[1] / "notebooks"
+KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+WITHHELD = "Frames of clips that are not built in are left out here. Run the cell to see them."
+WIDGET = "application/vnd.jupyter.widget-view+json"
+DRAW = """
+import json
+from IPython.display import display
+from pyecharts.charts import Bar
+from vidlab.charts import Chart
+
+for drawing in json.load(open("charts.json")):
+    chart = Chart(Bar())
+    vars(chart).update(drawing)
+    display(chart)
+"""
+
+
+def publishable(output: NotebookNode) -> NotebookNode | None:
+    """An output without progress bars, players, live widgets or frames that are not vidlab's own."""
+    if output.output_type == "stream":
+        output.text = "\n".join(line.rpartition("\r")[2] for line in output.text.split("\n"))
+        return output if output.text.strip() else None
+    if "data" not in output or MIME in output.data:
+        return output
+    html = output.data.get("text/html", "")
+    images = {kind: data for kind, data in output.data.items() if kind.startswith(("image/", "video/"))}
+    if images or "<video" in html or "<img" in html:
+        built_in = output.metadata.get("vidlab", {}).get("built_in") and images
+        output.data = NotebookNode(images if built_in else {"text/markdown": f"*{WITHHELD}*"})
+    elif WIDGET in output.data:
+        output.data = NotebookNode({"text/markdown": "*This live view appears when you run the cell.*"})
+    return output
+
+
+def execute(source: Path) -> NotebookNode:
+    notebook = jupytext.read(source)
+    began = time.perf_counter()
+    resources = {"metadata": {"path": str(NOTEBOOKS)}}
+    options = {"coalesce_streams": True, "record_timing": False, "store_widget_state": False}
+    NotebookClient(notebook, timeout=3600, kernel_name="python3", resources=resources, **options).execute()
+    print(f"{source.stem}: {time.perf_counter() - began:.0f} s", flush=True)
+    notebook.metadata = NotebookNode({"kernelspec": KERNEL, "language_info": {"name": "python"}})
+    for number, cell in enumerate(notebook.cells):
+        cell.id, cell.metadata = f"cell-{number}", NotebookNode()
+        if cell.cell_type == "code":
+            cell.outputs = list(filter(None, map(publishable, cell.outputs)))
+    return notebook
+
+
+def photograph_charts(notebook: NotebookNode) -> None:
+    """Have JupyterLab draw each chart, and put a picture of it in its place."""
+    charts = [out for cell in notebook.cells for out in cell.get("outputs", ()) if MIME in out.get("data", ())]
+    if not charts:
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        drawings = [output.data[MIME] for output in charts]
+        Path(folder, "charts.json").write_text(json.dumps(drawings))
+        sheet = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(DRAW)], metadata={"kernelspec": KERNEL})
+        nbformat.write(sheet, Path(folder, "charts.ipynb"))
+        with jupyterlab(Path(folder), height=700 + sum(each["height"] + 20 for each in drawings), scale=1.5) as lab:
+            lab.open("charts.ipynb")
+            lab.command("notebook:run-all-cells")
+            canvases = lab.page.locator(".jp-OutputArea-output canvas:first-of-type")
+            canvases.nth(len(charts) - 1).wait_for()
+            lab.page.wait_for_timeout(500)
+            for number, output in enumerate(charts):
+                small = io.BytesIO()
+                Image.open(io.BytesIO(canvases.nth(number).screenshot())).quantize(256).save(small, "PNG")
+                output.data = NotebookNode({"image/png": base64.b64encode(small.getvalue()).decode()})
+                output.metadata = NotebookNode({"image/png": {"width": WIDTH}})
+
+
+def main(prefixes: list[str]) -> None:
+    if not find_browser():
+        raise SystemExit("Photographing the charts needs Chromium or Chrome on the PATH, or VIDLAB_BROWSER.")
+    for source in sorted((NOTEBOOKS / "src").glob("*.py")):
+        if source.name.startswith(tuple(prefixes) or ""):
+            notebook = execute(source)
+            photograph_charts(notebook)
+            with atomic(NOTEBOOKS / f"{source.stem}.ipynb") as scratch:
+                nbformat.write(nbformat.from_dict(notebook), scratch)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
