@@ -14,7 +14,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from PIL import Image
 from playwright.sync_api import Page, Route, sync_playwright
+
+from vidlab import Video, demo_clip
+from vidlab.data.reels import cover
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
@@ -24,6 +28,18 @@ def find_browser() -> str | None:
     mac = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
     names = (os.environ.get("VIDLAB_BROWSER", "chromium"), "google-chrome", "chromium-browser", mac)
     return next(filter(None, map(shutil.which, names)), None)
+
+
+def fake_camera(folder: Path) -> list[str]:
+    """Chromium's flags for a 640x480, 30 fps camera that plays the demo clip in a loop."""
+    with (file := folder / "camera.mjpeg").open("wb") as film:
+        for frame in Video(demo_clip()).stream():
+            Image.fromarray(cover(frame.pixels, (480, 640))[0].permute(1, 2, 0).numpy()).save(film, "JPEG")
+    return [
+        "--use-fake-ui-for-media-stream",
+        "--use-fake-device-for-media-stream",
+        f"--use-file-for-fake-video-capture={file}",
+    ]
 
 
 @dataclass

@@ -12,6 +12,7 @@ from dotenv import dotenv_values, find_dotenv
 
 _HOMES = {
     "Clip": "clip",
+    "Gate": "activity",
     "Scores": "scores",
     "Span": "span",
     "Video": "video",
@@ -21,14 +22,19 @@ _HOMES = {
     "compare": "comparison",
     "demo_clip": "data",
     "evaluate": "evaluation",
+    "features": "inference.features",
+    "fewshot": "episodes",
+    "fit": "adaptation",
     "free_memory": "models.memory",
     "labelled_clips": "data",
     "list_models": "catalog",
+    "live": "widget",
     "load_model": "models",
     "memory_report": "models.memory",
     "show": "display",
+    "watch": "streaming",
 }
-__all__ = sorted(_HOMES)
+__all__ = sorted(_HOMES.keys() - {"live"})  # which needs the notebooks extra
 
 
 def __getattr__(name: str) -> Any:
@@ -40,7 +46,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(_HOMES)
 
 
 def _read_settings() -> None:

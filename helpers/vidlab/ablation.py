@@ -45,7 +45,7 @@ class Ablation(Table):
         change = {variant: self[variant].minus(normal) for variant in VARIANTS[1:]}
         costly = [variant for variant, gap in change.items() if gap.high < 0]
         if set(costly) - {"static"}:
-            return f"Motion matters: accuracy falls clearly when clips are {' or '.join(costly)}."
+            return f"Motion matters: these variants clearly lower the accuracy: {', '.join(costly)}."
         if costly:
             return "One frame is not enough, but there is no clear sign that the order of frames matters."
         if normal.top1.low <= 1 / len(normal.labels):

@@ -37,6 +37,12 @@ class Checkpoint:
         return self.prompt is not None
 
     @property
+    def feeding(self) -> dict[str, object]:
+        """The fields that decide which pixels the network receives."""
+        names = ("frames", "window", "crop", "short_side", "short_side_three_crops", "starts_at_zero", "resample")
+        return {name: getattr(self, name) for name in (*names, "mean", "std")}
+
+    @property
     def non_commercial(self) -> bool:
         return "-NC" in self.licence.upper()
 

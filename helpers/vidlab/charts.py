@@ -74,7 +74,10 @@ def _finish(chart: Any, title: str, note: str, x: dict, y: dict, height: int, le
     return Chart(
         chart,
         height + top,
-        title=[{"text": title, "subtext": note, "left": 4, "top": 4, "itemGap": 5, "textStyle": {"fontSize": 15}}],
+        title=[
+            {"text": title, "left": 4, "top": 2, "textStyle": {"fontSize": 15}},
+            {"text": note, "left": 4, "top": 24, "textStyle": {"fontSize": 12, "fontWeight": 400, "color": "#666"}},
+        ],
         legend={"show": legend, "type": "scroll", "left": 4, "top": 30 + 18 * bool(note)},
         tooltip={"renderMode": "richText", "confine": True},  # never HTML, so labels stay text
         grid={
@@ -94,7 +97,7 @@ def _finish(chart: Any, title: str, note: str, x: dict, y: dict, height: int, le
 
 
 def _categories(names: Sequence[object], **more: Any) -> dict[str, Any]:
-    label = {"interval": 0, "width": 300, "overflow": "truncate"} | more.pop("axisLabel", {})
+    label = {"interval": 0, "width": 340, "overflow": "truncate"} | more.pop("axisLabel", {})
     return {"type": "category", "data": list(map(str, names)), "axisLabel": label, **more}
 
 
@@ -122,6 +125,7 @@ def bars(values: Mapping[Any, Value], title: str, axis: str = "", note: str = ""
     ]
     label = {"show": not whiskers, "position": "right"}
     chart = Bar().add_xaxis(list(values)).add_yaxis(axis, data, label_opts=label, markline_opts=_rules(whiskers))
+    chart.options["series"][0]["itemStyle"] = {"color": COLOURS[4]}  # light, so that an interval shows on it
     x = {"type": "value", "name": axis, "min": 0, "max": 1 if whiskers else most}
     return _finish(chart, title, note, x, _categories(list(values), inverse=True), 60 + 30 * len(values), False)
 
@@ -168,14 +172,16 @@ def lines(
 
 
 def scatter(points: Mapping[str, tuple[float, Estimate]], title: str, x: str, y: str, note: str = "") -> Chart:
-    """Named accuracies, with their intervals, against a cost on a logarithmic axis."""
+    """Named accuracies, with their intervals, against a cost, on a logarithmic axis if the costs are far apart."""
     chart = Scatter().add_xaxis([])
     for number, (name, (at, value)) in enumerate(points.items()):
         chart.add_yaxis(name, [], symbol_size=13, label_opts={"show": True, "position": "right", "formatter": "{a}"})
         rules = _rules([([at, value.low], [at, value.high])], COLOURS[number % len(COLOURS)])
         chart.options["series"][-1] |= {"data": [[at, value.value]], "markLine": rules}
     up = {"type": "value", "name": y, "min": 0, "max": 1}
-    return _finish(chart, title, note, {"type": "log", "name": x}, up, 290, False)
+    costs = [at for at, _ in points.values()]
+    across = {"type": "log" if max(costs) > 10 * min(costs) else "value", "name": x}
+    return _finish(chart, title, note, across, up, 290, False)
 
 
 def heatmap(table: pd.DataFrame, title: str, note: str = "") -> Chart:
@@ -185,9 +191,9 @@ def heatmap(table: pd.DataFrame, title: str, note: str = "") -> Chart:
     chart = HeatMap().add_xaxis(list(table.columns))
     chart.add_yaxis("", list(table.index), cells, label_opts=options.LabelOpts(is_show=small, position="inside"))
     every = {"interval": 0 if small else "auto"}
-    slanted = {"rotate": 30, "width": 150} if max(len(str(name)) for name in table.columns) > 6 else {}
+    slanted = {"rotate": 25, "width": 240} if max(len(str(name)) for name in table.columns) > 6 else {}
     x = _categories(list(table.columns), axisLabel=every | slanted, name="" if slanted else table.columns.name)
-    y = _categories(list(table.index), axisLabel=every, inverse=True, nameLocation="start", name=table.index.name)
+    y = _categories(list(table.index), axisLabel=every, inverse=True)
     low, high = 0 if small else np.nanmin(values), np.nanmax(values)
     scale = {
         "show": False,
@@ -195,7 +201,7 @@ def heatmap(table: pd.DataFrame, title: str, note: str = "") -> Chart:
         "max": high,
         "inRange": {"color": ["#f3f8fc", "#56b4e9" if small else "#003a5c"]},
     }
-    height = (110 + 30 * len(table)) if small else 480
+    height = (60 + 80 * bool(slanted) + 30 * len(table)) if small else 480
     return _finish(chart, title, note, x, y, height, False, visualMap=scale)
 
 

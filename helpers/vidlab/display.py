@@ -6,6 +6,7 @@ from typing import Any
 
 from vidlab import charts, pictures
 from vidlab.ablation import Ablation
+from vidlab.adaptation import Fit
 from vidlab.classification import Predictions
 from vidlab.clip import Clip
 from vidlab.data import Example, LabelledClips
@@ -45,6 +46,10 @@ def _draw(thing: Any, columns: int) -> Any:
             return pictures.contact_sheet(_one_of_each(thing, columns), columns)
         case Predictions() if len(thing) == 1:
             return _draw(thing[0], columns)
+        case Fit() if len(thing.history):
+            curves = thing.history.set_index("epoch")[["train_loss", "val_loss"]]
+            series = {name.replace("_", " "): curves[name].dropna() for name in curves}
+            return charts.lines(series, "Loss", "epoch", "cross-entropy", f"{thing.method}, {thing.clips} clips")
         case Scores():
             if thing.error:
                 raise VidlabError(thing.error)
@@ -70,9 +75,8 @@ def _one_of_each(data: LabelledClips, frames: int, most: int = 6) -> dict[str, C
     for example in data.sample(3 * most):
         if example.label not in rows and len(rows) < most:
             try:
-                video = Video(example.path)
-                start, end = example.bounds(video.duration)
-                rows[example.label] = video.frames_at(start + segments(end - start, frames), short_side=160)
+                video, start, length = example.open()
+                rows[example.label] = video.frames_at(start + segments(length, frames), short_side=160)
             except VideoError:
                 continue  # the set's own report lists it
     return rows

@@ -10,8 +10,8 @@ import pandas as pd
 
 from vidlab import labels as names
 from vidlab import metrics
-from vidlab.catalog import KINETICS
 from vidlab.data import Data, Example, LabelledClips, labelled_clips
+from vidlab.data.recordings import fingerprint
 from vidlab.errors import DataError
 from vidlab.inference import pipeline
 from vidlab.intervals import Difference, Estimate
@@ -127,7 +127,9 @@ class Evaluation(Table):
             f"{protocol['model']} on {protocol['data']}: {clips}, {protocol['labels']}, "
             f"{protocol['views']} views, {protocol['precision']} on {protocol['hardware']}."
         ]
-        if protocol["trained_on_this"] in ("yes", "its classes"):
+        if protocol["training_clips"]:
+            lines.append(f"It was fitted on {protocol['training_clips']} of these very clips, so this is too high.")
+        elif protocol["trained_on_this"] in ("yes", "its classes"):
             what = "this data set" if protocol["trained_on_this"] == "yes" else "these classes"
             lines.append(f"{protocol['model']} was trained on {what}, so this is not a zero-shot score.")
         if self.failures:
@@ -153,9 +155,9 @@ def label_space(model: Model, data: LabelledClips, labels: names.Labels | None) 
 
 def protocol_of(model: Model, data: LabelledClips, labels: str, views: Views, sampling: str) -> dict[str, Any]:
     """Everything that a score depends on."""
-    trained_on = model.checkpoint.trained_on
-    seen = model.labels or (names.kinetics400() if trained_on == KINETICS else ())
+    trained_on, seen = model.checkpoint.trained_on, model.training_labels
     overlap = "its classes" if names.covers(seen, data.classes) else "no" if seen else "unknown"
+    learned = sum(fingerprint(each.path) in model.fitted_on for each in data) if model.fitted_on else 0
     return {
         "model": model.name,
         "revision": model.revision,
@@ -166,7 +168,8 @@ def protocol_of(model: Model, data: LabelledClips, labels: str, views: Views, sa
         "sampling": sampling,
         "precision": model.precision,
         "hardware": hardware.describe(model.device),
-        "trained_on_this": "yes" if data.origin == trained_on else overlap,
+        "trained_on_this": "yes" if learned or data.origin == trained_on else overlap,
+        "training_clips": learned,
     }
 
 

@@ -17,8 +17,8 @@ vidlab.show(scores)
 # labels given, X-CLIP chooses among the 400 actions of the Kinetics data set.
 #
 # Watch the clip, then read the bars. A man balances on the edge of a roof and backflips off it, while someone
-# walks past. Is the top label what you would have said? To try a video of your own, put its path in place of
-# `vidlab.demo_clip()`.
+# walks past. Kinetics has "parkour" and "somersaulting"; see whether the model went for the flip or for the
+# balancing. To try a video of your own, put its path in place of `vidlab.demo_clip()`.
 #
 # ## What went in
 #
@@ -81,7 +81,7 @@ from timeit import timeit
 from vidlab import charts
 
 seconds = {
-    "decode every frame": timeit(lambda: list(video.stream()), number=1),
+    "decode every frame": timeit(lambda: sum(1 for _ in video.stream()), number=1),
     "decode the 8 frames": timeit(lambda: video.frames_at(clip.times), number=1),
     "run the model": timeit(lambda: model.logits(views), number=1),
 }
@@ -157,7 +157,7 @@ charts.bars(seconds, "Where the time goes", "seconds", "The demo clip, 640x360, 
 # ## The models in this course
 
 # %%
-vidlab.list_models().drop(columns="hub_id").fillna("").set_index("name")
+vidlab.list_models().drop(columns="hub_id").astype(object).fillna("").set_index("name")
 
 # %% [markdown]
 # Read the licence column before you build on one. The published scores are on each model's own training set, with
@@ -186,5 +186,5 @@ vidlab.list_models().drop(columns="hub_id").fillna("").set_index("name")
 #
 # ## Exercises
 #
-# 1. Classify only the flip, with `model.scores(video.frames_at(4.4 + segments(2, 8)))`. Does the answer improve?
+# 1. Classify only the flip, with `model.scores(video.frames_at(4.8 + segments(2, 8)))`. Does the answer improve?
 # 2. Film yourself miming a sport in the wrong place, such as golf in a kitchen. Which wins, the motion or the room?

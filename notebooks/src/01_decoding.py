@@ -7,7 +7,7 @@
 import vidlab
 
 video = vidlab.Video(vidlab.demo_clip())
-clip = video.frames_at([0.0, 4.5, 5.0, 5.5])
+clip = video.frames_at([0.0, 5.4, 5.8, 6.2])
 vidlab.show(clip)
 video
 
@@ -92,7 +92,7 @@ charts.lines({"cost": cost}, "Time to fetch one frame", "seconds", "milliseconds
 # %%
 times = np.linspace(0.5, 7.5, 16)
 ways = {
-    "every frame": milliseconds(lambda: list(video.stream())),
+    "every frame": milliseconds(lambda: sum(1 for _ in video.stream())),
     "16 frames, one call each": milliseconds(lambda: [video.frames_at([t]) for t in times]),
     "16 frames, one call": milliseconds(lambda: video.frames_at(times)),
     "16 frames in a row": milliseconds(lambda: video.frames_at(4 + np.arange(16) / 30)),

@@ -14,7 +14,8 @@ video = vidlab.Video(vidlab.demo_clip())
 plans = {
     "uniform": sampling.uniform(video.duration, 8),
     "segment centres": sampling.segments(video.duration, 8)[0],
-    "dense, 2 s in the middle": sampling.dense(video.duration, 8, window=2)[0],
+    "dense, the middle 2 s": sampling.dense(video.duration, 8, window=2)[0],
+    "dense, the last 2 s": sampling.dense(video.duration, 8, window=2, clips=2)[1],
 }
 vidlab.show({name: video.frames_at(times) for name, times in plans.items()})
 
@@ -45,7 +46,7 @@ pd.DataFrame(answers, index=["label", "probability"]).T
 # %%
 from vidlab.lessons import size
 
-WINDOWS = size(cpu=16, gpu=48, test=6)
+WINDOWS, CLIPS = size(cpu=16, gpu=48, test=6), size(cpu=16, gpu=200, test=4)
 
 windows = sampling.dense(video.duration, 8, window=2, clips=WINDOWS)
 along = {times.mean(): model.scores(video.frames_at(times)) for times in windows}
@@ -55,7 +56,7 @@ print(f"{len(winners)} different answers from {WINDOWS} windows")
 charts.lines(curves, "The answer depends on when you look", "middle of the window, seconds", "probability", "Demo clip")
 
 # %% [markdown]
-# The flip happens at about five seconds. A window elsewhere is not wrong about what it saw; it saw something else.
+# The flip happens just before six seconds. A window elsewhere is not wrong about what it saw; it saw something else.
 #
 # ## Sampling in space
 #
@@ -92,6 +93,21 @@ pd.DataFrame(by_views, index=["label", "probability"]).T
 # Averaging steadies the answer, and the price is in proportion to the views. A published 4x3 score is not what you
 # get from one pass. Notebook 09 measures what the extra views buy.
 #
+# ## How often does it matter?
+#
+# Let us classify a set of clips in four ways, and list those whose top label changes. They are a sample of Kinetics,
+# or your own clips if `VIDLAB_DATA` is set.
+
+# %%
+data = vidlab.labelled_clips().held_out().sample(CLIPS)
+ways = {"segments": {}, "uniform": {"sampling": "uniform"}, "dense": {"sampling": "dense"}, "1x3": {"views": "1x3"}}
+labels = {way: [scores.label for scores in vidlab.classify(data, model, **options)] for way, options in ways.items()}
+labels = pd.DataFrame(labels, index=[each.label for each in data])
+changed = labels[labels.nunique(axis=1) > 1]
+print(f"{len(changed)} of {len(data)} clips of {data.name} change their answer")
+changed.head()
+
+# %% [markdown]
 # ## Each model has its habit
 #
 # A model learns motion at the speed it was trained on. "Every fourth frame" means one thing at 30 frames a second
@@ -111,7 +127,7 @@ charts.timeline(defaults, 10, "The frames each model reads", "One view of a 10 s
 # ## Findings
 #
 # - Sampling is part of the model. Report it with every score.
-# - The moment and the crop can each change the answer, with the same weights and the same file.
+# - The choice of frames and crops moves the probabilities, and at times the label.
 # - Views trade time for steadiness.
 #
 # ## Limits

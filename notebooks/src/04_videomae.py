@@ -16,7 +16,7 @@ from vidlab.sampling import crop, sample_times
 
 record = CATALOG["videomae"]
 video = vidlab.Video(vidlab.demo_clip())
-clip = video.frames_at(sample_times(video.duration, record)[0] + 1.2)  # a little later, to catch the flip
+clip = video.frames_at(sample_times(video.duration, record)[0] + 2)  # a little later, to catch the flip
 clip = replace(clip, pixels=crop(clip.pixels, record)[0])
 vidlab.show(clip)
 
@@ -152,6 +152,6 @@ if model := load_if_available("videomae"):
 #
 # ## Exercises
 #
-# 1. Rerun the notebook on a built-in panning clip, `vidlab.labelled_clips("builtin")[0]`, without the 1.2 s shift.
+# 1. Rerun the notebook on a built-in panning clip, `vidlab.labelled_clips("builtin")[0]`, without the 2 s shift.
 #    Does the gap between the curves survive?
 # 2. Write a mask that hides whole time steps. Is it easier or harder to cheat on than a random one?

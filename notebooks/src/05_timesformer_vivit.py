@@ -15,7 +15,7 @@ from vidlab.catalog import CATALOG
 from vidlab.sampling import crop, segments
 
 video = vidlab.Video(vidlab.demo_clip())
-clip = video.frames_at(4 + segments(2, 8))
+clip = video.frames_at(4.7 + segments(2, 8))
 pixels = crop(clip.pixels, CATALOG["timesformer"])[0]
 
 lit = {name: torch.full((8, 1, 224, 224), 0.25) for name in ["space only", "divided", "joint"]}

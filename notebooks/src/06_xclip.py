@@ -16,6 +16,9 @@ vidlab.show(vidlab.classify(video, model, labels=mine))
 # Nobody trained a classifier for that list. X-CLIP is **open-vocabulary**: it turns the video into a vector, turns
 # each label into a vector, and scores how well they line up.
 #
+# Nothing guarantees that the true label wins. The lawn fills half of every frame, and the jump is in one at most.
+# This notebook is about finding out what your labels are really responding to.
+#
 # ## By hand
 
 # %%
@@ -80,7 +83,7 @@ charts.bars(shares, f"Probability of '{label}'", "probability", "The demo clip, 
 pairs = [
     ("people outdoors", "people indoors"),
     ("jumping off a roof", "jumping onto a roof"),
-    ("a woman walking to the left", "a woman walking to the right"),
+    ("walking to the left", "walking to the right"),
     ("two people", "five people"),
     ("a park with no dog", "a park with a dog"),
 ]
@@ -121,7 +124,7 @@ note = f"{data.name}: {len(data)} clips, {len(data.classes)} labels, 1x1 views"
 charts.bars(results, "Accuracy by phrasing", "top-1, 95% interval", note)
 
 # %% [markdown]
-# Where the intervals overlap this much, picking the longest bar is picking noise. X-CLIP was trained on bare class
+# Where the intervals overlap, picking the longest bar is picking noise. X-CLIP was trained on bare class
 # names, so vidlab uses those.
 #
 # A short list of very different classes is also an easy test. Here are the same clips among 400 more labels.

@@ -93,7 +93,7 @@ vidlab.evaluate(data, xclip)
 # nearest words that it has.
 
 # %%
-flip = vidlab.Video(vidlab.demo_clip()).frames_at(4.6 + segments(1.6, 16))
+flip = vidlab.Video(vidlab.demo_clip()).frames_at(5.2 + segments(1.4, 16))
 vidlab.show({f"{model.scores(frames).label}": frames[::2] for frames in (flip, flip[::-1])})
 
 # %% [markdown]

@@ -133,8 +133,8 @@ vidlab.show({"what X-CLIP saw": as_seen(demo, xclip)[::2], f"bright where '{labe
 charts.lines({"fall": by_frame}, f"Fall in '{label}' without each frame", "seconds", "probability", "The demo clip")
 
 # %% [markdown]
-# The flip is at about five seconds, right of centre. Check whether the answer leans on that frame and that place, or
-# on the scenery. A point below zero is a frame that argued against the label.
+# The man balances at the top left until five seconds, then flips. Check whether the answer leans on him, or on the
+# scenery. A point below zero is a frame that argued against the label.
 #
 # ## Findings
 

@@ -4,6 +4,7 @@ import json
 import os
 from argparse import Namespace
 from collections.abc import Iterable
+from contextlib import closing
 from typing import Any
 
 import vidlab
@@ -69,6 +70,46 @@ def data(options: Namespace) -> None:
     _report(options, report, [{"name": report.name, "classes": _records(report.to_pandas())} | problems])
 
 
+def fewshot(options: Namespace) -> None:
+    support = vidlab.labelled_clips(options.support, classes=options.classes)
+    query = options.query and vidlab.labelled_clips(options.query, classes=options.classes)
+    settings = _given(options, "ways", "shots", "episodes", "classifier", "exclude_overlap", "seed")
+    result = vidlab.fewshot(support, query, _model(options), **settings)
+    _report(options, result, [result.summary()])
+
+
+def fit(options: Namespace) -> None:
+    names = ("method", "epochs", "learning_rate", "flip", "overwrite", "seed", "device", "precision")
+    result = vidlab.fit(_data(options), options.output, options.model, **_given(options, *names))
+    _report(options, result, [result.summary()])
+
+
+def cache(options: Namespace) -> None:
+    from vidlab.inference import cache
+
+    if options.clear:
+        cache.clear()
+    (entries, size), folder = cache.size(), vidlab.storage.cache_folder("features")
+    record = {"folder": folder, "entries": entries, "bytes": size}
+    _report(options, f"{folder}: {entries:,} entries, {size / 1e6:,.1f} MB", [record])
+
+
+def watch(options: Namespace) -> None:
+    source, labels = vidlab.cameras.as_source(options.source, options.realtime), _labels(options)
+    gate = vidlab.Gate(**_given(options, "threshold", "motion"))
+    settings = {"model": _model(options), "labels": labels, "window": options.window, "step": options.step}
+    if options.idle:
+        idle = list(vidlab.watch(vidlab.Video(options.idle), **settings))
+        gate = vidlab.alarms.fit_gate(idle, gate=gate)
+        say(repr(vidlab.alarms.alarm_report(idle, gate=gate)))
+    with closing(iter(vidlab.watch(source, gate=gate, output=options.output, **settings))) as windows:
+        for window in windows:
+            if options.json:
+                _lines([{name: getattr(window, name) for name in ("start", "end", "label", "score", "motion")}])
+            else:
+                print(f"{window.start:8.2f} {window.end:8.2f}  {window.score:.2f}  {window.label or '-'}", flush=True)
+
+
 def models(options: Namespace) -> None:
     table = vidlab.list_models()
     _report(options, table.to_string(index=False, na_rep="-"), _records(table))
@@ -88,6 +129,11 @@ def _model(options: Namespace) -> Any:
     return vidlab.load_model(options.model, device=options.device, precision=options.precision)
 
 
+def _given(options: Namespace, *names: str) -> dict[str, Any]:
+    """The options that were set, so that the package's defaults hold for the rest."""
+    return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+
+
 def _labels(options: Namespace) -> tuple[str, ...] | None:
     return None if options.labels is None else read_labels(options.labels)
 
@@ -95,7 +141,9 @@ def _labels(options: Namespace) -> tuple[str, ...] | None:
 def _data(options: Namespace) -> Any:
     if not (options.data or os.environ.get("VIDLAB_DATA")):
         raise DataError("name the labelled data, or set VIDLAB_DATA; 'builtin' needs no download")
-    return vidlab.labelled_clips(options.data, options.split, classes=options.classes, videos=options.videos)
+    return vidlab.labelled_clips(
+        options.data, getattr(options, "split", None), classes=options.classes, videos=options.videos
+    )
 
 
 def _records(table: Any) -> list[dict[str, Any]]:

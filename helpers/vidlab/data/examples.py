@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from vidlab.errors import VideoError
+from vidlab.video import Video
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,12 @@ class Example:
 
     def __fspath__(self) -> str:
         return str(self.path)
+
+    def open(self, **options: Any) -> tuple[Video, float, float]:
+        """The file, and the start and the length of this clip within it."""
+        video = Video(self.path, **options)
+        start, end = self.bounds(video.duration)
+        return video, start, end - start
 
     def bounds(self, duration: float) -> tuple[float, float]:
         """Its start and end within a file of this duration."""

@@ -1,6 +1,7 @@
 """The built-in clips. A virtual camera moves over photographs, so each label is true by construction."""
 
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -61,21 +62,22 @@ def film(picture: Image.Image, move: str, take: int = 0) -> Iterator[np.ndarray]
         yield look(picture, across * step if across else aside, down * step if down else aside, field)
 
 
-def motion_clips(takes: int = 1, *, dark: bool = False) -> list[Example]:
+def motion_clips(takes: int = 1, moves: Iterable[str] = MOVES, *, dark: bool = False) -> list[Example]:
     """Six moves over four photographs, written once. `dark` gives the same shots, dim and noisy."""
     import torch
 
     from vidlab.video import write_video
 
     examples: list[Example] = []
-    for move, (label, _) in MOVES.items():
+    for move in moves:
+        label = MOVES[move][0]
         for name in PHOTOGRAPHS:
             for take in range(takes):
                 file = f"{name}_{move}{f'_{take + 1}' if take else ''}.mp4"
                 path = built_in_folder() / ("dark" if dark else "plain") / label / name / file
                 if not path.exists():
                     frames = film(photograph(name), move, take)
-                    frames = _at_night(frames, len(examples)) if dark else frames
+                    frames = _at_night(frames, zlib.crc32(file.encode())) if dark else frames
                     write_video(path, (torch.from_numpy(frame).permute(2, 0, 1) for frame in frames), FPS)
                 examples.append(Example(path, label, group=name))
     return examples

@@ -40,20 +40,28 @@ def with_groups(examples: list[Example]) -> list[Example]:
     return [each if each.group else replace(each, group=guess(position)) for position, each in enumerate(examples)]
 
 
+def fingerprint(path: Path) -> str | None:
+    """A quick digest of a file's size and its first, middle and last 16 KB; None if it cannot be read."""
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        digest = hashlib.sha256(str(size).encode())
+        for offset in (0, size // 2, max(0, size - 16384)):
+            file.seek(offset)
+            digest.update(file.read(16384))
+        return digest.hexdigest()[:16]
+    return None
+
+
 def copies(paths: Sequence[Path]) -> list[list[Path]]:
-    """Sets of files of one size whose first, middle and last 16 KB are the same."""
+    """Sets of files with one fingerprint."""
     by_size, by_content = defaultdict(list), defaultdict(list)
     for path in dict.fromkeys(paths):
         with suppress(OSError):
             by_size[os.stat(path).st_size].append(path)
     for size, same_size in by_size.items():
         for path in same_size if size and len(same_size) > 1 else ():
-            with suppress(OSError), open(path, "rb", buffering=0) as file:
-                digest = hashlib.sha256()
-                for offset in (0, size // 2, max(0, size - 16384)):
-                    file.seek(offset)
-                    digest.update(file.read(16384))
-                by_content[size, digest.digest()].append(path)
+            if mark := fingerprint(path):
+                by_content[mark].append(path)
     return [same for same in by_content.values() if len(same) > 1]
 
 

@@ -15,7 +15,6 @@ from vidlab.data.examples import Example
 from vidlab.errors import VideoError
 from vidlab.models import Model, hardware
 from vidlab.sampling import Views, crop, sample_times, short_side_for
-from vidlab.video import Video
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,19 +31,23 @@ class Sample:
     centre: torch.Tensor | None = None  # the first clip's middle frame, before cropping
     decode_seconds: float = 0.0
     model_seconds: float = 0.0
+    ready: bool = False  # `values` already holds the output
+
+
+def decoding_side(model: Model, crops: int = 1, resized_later: bool = False) -> int:
+    """The shorter side to decode at: the model's own, or, if `crop` will resize, just enough to keep frames small."""
+    side = short_side_for(model.checkpoint, crops)
+    return 2 * model.checkpoint.crop if resized_later or side is None else side
 
 
 def decode(example: Example, model: Model, views: Views, sampling: str = "auto", threads: int = 1) -> Sample:
     """All the views of one example, from one pass through its file. A bad file gives an `error`."""
     began, checkpoint = time.perf_counter(), model.checkpoint
-    short_side = short_side_for(checkpoint, views.crops)
     on_gpu = model.device.type == "cuda"
-    if on_gpu or short_side is None:  # resized in `crop`; shrunk here only to keep large video small
-        short_side = 2 * checkpoint.crop
+    short_side = decoding_side(model, views.crops, resized_later=on_gpu)
     try:
-        video = Video(example.path, decoder="pyav" if model.fast else None, threads=threads)
-        start, end = example.bounds(video.duration)
-        times = start + sample_times(end - start, checkpoint, views.clips, sampling)
+        video, start, length = example.open(decoder="pyav" if model.fast else None, threads=threads)
+        times = start + sample_times(length, checkpoint, views.clips, sampling)
         clip = video.frames_at(times, short_side=short_side, mode=checkpoint.resample)
     except VideoError as error:
         return Sample(example, error=str(error))
@@ -87,15 +90,15 @@ def infer(decoded: Iterable[Sample], step: Callable[[torch.Tensor], torch.Tensor
     count = 0
     for sample in decoded:
         waiting.append(sample)
-        count += 0 if sample.values is None else len(sample.values)
-        if count >= model.batch_size or count == 0:
+        count += 0 if sample.values is None or sample.ready else len(sample.values)
+        if count >= model.batch_size or count == 0 or len(waiting) > 64:
             yield from _flush(waiting, step)
             waiting, count = [], 0
     yield from _flush(waiting, step)
 
 
 def _flush(waiting: list[Sample], step: Callable[[torch.Tensor], torch.Tensor]) -> list[Sample]:
-    good = [(sample, sample.values) for sample in waiting if sample.values is not None]
+    good = [(sample, sample.values) for sample in waiting if sample.values is not None and not sample.ready]
     if good:
         began = time.perf_counter()
         outputs = step(torch.cat([views for _, views in good])).split([len(views) for _, views in good])

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from vidlab import labels as names
-from vidlab.catalog import Checkpoint
+from vidlab.catalog import KINETICS, Checkpoint
 from vidlab.clip import Clip
 from vidlab.errors import ModelError
 from vidlab.labels import Labels
@@ -25,6 +25,8 @@ class Model(ABC):
 
     labels: tuple[str, ...] | None = None
     fast = False
+    fitted_on: frozenset[str] = frozenset()  # fingerprints of the files that a fitted classifier learned from
+    watch_seconds: float | None = None  # the window that a fitted classifier was taught on
     revision = ""  # tells these weights from any others
 
     def __init__(self, checkpoint: Checkpoint, network: Any, device: torch.device, dtype: torch.dtype) -> None:
@@ -43,6 +45,31 @@ class Model(ABC):
     @abstractmethod
     def score(self, inputs: torch.Tensor, labels: tuple[str, ...]) -> torch.Tensor:
         """Logits for each normalised view, over labels that `vocabulary` returned."""
+
+    def tokens(self, inputs: torch.Tensor) -> torch.Tensor:
+        """The backbone's output before pooling, for normalised views: (views, tokens, features)."""
+        raise ModelError(f"{self.name} does not give its tokens")
+
+    @property
+    def hidden_values(self) -> int:
+        """Roughly tokens times width for one view, which is what memory depends on."""
+        config = getattr(self.network.config, "vision_config", self.network.config)
+        patches = max(1, self.checkpoint.crop // getattr(config, "patch_size", 16)) ** 2
+        return self.checkpoint.frames * patches * config.hidden_size
+
+    @property
+    def identity(self) -> str:
+        """Everything about the model that its output depends on."""
+        return repr((self.revision, self.checkpoint.feeding, self.precision, self.device.type, self.fast))
+
+    @property
+    def training_labels(self) -> tuple[str, ...]:
+        """The classes that it was taught with labels, as far as is known."""
+        return self.labels or (names.kinetics400() if self.checkpoint.trained_on == KINETICS else ())
+
+    def match(self, features: torch.Tensor, labels: tuple[str, ...]) -> torch.Tensor:
+        """Logits from vectors that `features` gave earlier. X-CLIP cannot: it adapts its labels to the video."""
+        raise ModelError(f"{self.name} cannot score stored features")
 
     @property
     def name(self) -> str:

@@ -61,9 +61,10 @@ def family_of(folder: Path, name: str) -> str:
 
 def revision_of(folder: Path) -> str:
     """The Hub commit, or for a local folder a digest that changes when any of its files does."""
-    if folder.parent.name == "snapshots":
+    if folder.parent.name == "snapshots" and re.fullmatch("[0-9a-f]{40}", folder.name):
         return folder.name
-    files = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in folder.glob("*.*"))
+    states = ((file.name, file.stat()) for file in sorted(folder.glob("*.*")))
+    files = [(name, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns) for name, facts in states]
     return "local-" + hashlib.sha256(repr(files).encode()).hexdigest()[:16]
 
 

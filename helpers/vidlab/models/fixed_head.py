@@ -27,7 +27,6 @@ class FixedHead(Model):
                 self.labels = kinetics400()  # it was published without names, in the standard order
 
     def tokens(self, inputs: torch.Tensor) -> torch.Tensor:
-        """The backbone's output before pooling: (views, tokens, features)."""
         backbone = self.network.base_model
         return (backbone.encoder if self.checkpoint.family == "vjepa2" else backbone)(inputs).last_hidden_state
 
@@ -37,5 +36,8 @@ class FixedHead(Model):
         return self.network(inputs).logits.float()
 
     def score(self, inputs: torch.Tensor, labels: tuple[str, ...]) -> torch.Tensor:
+        return self.match(self.embed(inputs), labels)
+
+    def match(self, features: torch.Tensor, labels: tuple[str, ...]) -> torch.Tensor:
         assert self.head is not None
-        return self.head(self.embed(inputs))
+        return self.head(features.to(self.device)).to(features.device)

@@ -11,7 +11,7 @@ import torch
 
 from vidlab.errors import ModelError
 from vidlab.labels import listing
-from vidlab.models import checkpoints, hardware
+from vidlab.models import checkpoints, hardware, saved
 from vidlab.models.base import Model
 from vidlab.models.fixed_head import FixedHead
 from vidlab.models.memory import free_memory
@@ -44,12 +44,16 @@ def load_model(
     name = os.fspath(name)
     device = hardware.pick_device(device)
     dtype = hardware.pick_precision(device, precision)
-    model = build(name, checkpoints.fetch(name, revision), device, dtype)
+    folder = checkpoints.fetch(name, revision)
+    if saved.is_classifier(folder):
+        model: Model = saved.load(folder, lambda *backbone: build(*backbone, device, dtype))
+    else:
+        model = build(name, folder, device, dtype)
     from vidlab.models.tuning import freeze
 
     freeze(model.network, device, dtype)
     free_memory()
-    model.batch_size = hardware.batch_size(device, _hidden_values(model))
+    model.batch_size = hardware.batch_size(device, model.hidden_values)
     if model.checkpoint.non_commercial:
         say(f"{model.name} is licensed {model.checkpoint.licence}: for non-commercial use only.")
     return model
@@ -63,7 +67,7 @@ def as_model(model: Model | PathLike) -> Model:
 def build(name: str, folder: Path, device: torch.device, dtype: torch.dtype) -> Model:
     """The model with its faster parts in, still in float32 on the CPU, and still trainable."""
     family = checkpoints.family_of(folder, name)
-    with _quiet_transformers():
+    with quiet_transformers():
         from vidlab.models.tuning import tune
 
         network = _network(name, folder, family)
@@ -120,15 +124,8 @@ def _tokenizer(name: str, folder: Path) -> Any:
     return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 
 
-def _hidden_values(model: Model) -> int:
-    """Roughly tokens times width, for one view."""
-    config = getattr(model.network.config, "vision_config", model.network.config)
-    patch = getattr(config, "patch_size", 16)
-    return model.checkpoint.frames * max(1, model.checkpoint.crop // patch) ** 2 * config.hidden_size
-
-
 @contextmanager
-def _quiet_transformers() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     """Its loading bar and report say nothing that `_network` does not check."""
     from transformers.utils import logging
 

@@ -22,6 +22,23 @@ class OpenVocabulary(Model):
         self._known: dict[str, torch.Tensor] = {}
         self._latest: tuple[tuple[str, ...], torch.Tensor] | None = None
 
+    def tokens(self, inputs: torch.Tensor) -> torch.Tensor:
+        frames = self.network.vision_model(**self.frames_as_input(inputs)).last_hidden_state
+        return frames.reshape(len(inputs), -1, frames.shape[-1])
+
+    def frames_as_input(self, inputs: torch.Tensor) -> dict[str, torch.Tensor]:
+        """The vision tower's arguments for every frame of these views."""
+        images = inputs.flatten(0, 1)
+        if self.checkpoint.family != "siglip2":
+            return {"pixel_values": images}
+        patch = self.network.config.vision_config.patch_size  # the variable-resolution variant takes rows of patches
+        grid = images.unfold(2, patch, patch).unfold(3, patch, patch).permute(0, 2, 3, 4, 5, 1)
+        return {
+            "pixel_values": grid.flatten(3).flatten(1, 2),
+            "spatial_shapes": torch.full((len(grid), 2), grid.shape[1], device=grid.device),
+            "pixel_attention_mask": grid.new_ones(len(grid), grid.shape[1] ** 2, dtype=torch.int32),
+        }
+
     def label_vectors(self, labels: tuple[str, ...]) -> torch.Tensor:
         """The text vectors of these class names, put in the checkpoint's prompt."""
         latest = self._latest

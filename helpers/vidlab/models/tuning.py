@@ -24,6 +24,8 @@ def tune(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
         kind = type(module).__name__
         if kind == "VJEPA2RopeAttention":
             rotary.attach(module)
+        elif kind == "MultiheadAttention":  # SigLIP's pooling head
+            module.register_forward_pre_hook(_tokens_first)
         elif kind == "VideoMAEEmbeddings":  # a plain attribute, copied to the device on every pass
             module.position_embeddings = module.position_embeddings.to(device, dtype)
         for name, child in module.named_children():
@@ -33,6 +35,12 @@ def tune(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
                 setattr(module, name, FusedAttention(child))
             elif GELUS.get(type(child).__name__) == "tanh":
                 setattr(module, name, nn.GELU("tanh"))
+
+
+def _tokens_first(_: nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    """Given a batch in the usual memory order, torch copies a frozen weight once for every token."""
+    tokens = inputs[1].transpose(0, 1).contiguous().transpose(0, 1)
+    return inputs[0], tokens, tokens
 
 
 def freeze(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
@@ -90,9 +98,9 @@ class Patches(nn.Module):
         super().__init__()
         self.size = convolution.kernel_size
         weight = convolution.weight.detach().flatten(1)
-        self.linear: Any = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
-        self.linear.weight = nn.Parameter(weight, requires_grad=False)
-        self.linear.bias = convolution.bias
+        linear: Any = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
+        linear.weight, linear.bias = nn.Parameter(weight, requires_grad=False), convolution.bias
+        self.linear = linear
         self.register_buffer("weight", weight.new_empty(0), persistent=False)  # callers read its dtype
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:

@@ -68,7 +68,9 @@ def video_stream(container: InputContainer, path: Path) -> av.VideoStream:
     """The stream that a player would show."""
     stream = container.streams.best("video")
     if not isinstance(stream, av.VideoStream) or stream.disposition & Disposition.attached_pic:
-        raise VideoError(f"{path}: has no video stream" + (", only audio" if container.streams.audio else ""))
+        raise VideoError(
+            f"{path}: has no video stream" + (", only audio" if container.streams.audio else "; truncated?")
+        )
     if stream.codec_context is None:
         raise VideoError(f"{path}: its video codec is not one that FFmpeg can decode")
     if stream.width * stream.height > MAX_PIXELS:

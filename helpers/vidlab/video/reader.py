@@ -16,6 +16,7 @@ from vidlab.video.index import scan
 
 DECODERS = {"torchcodec": torchcodec.read, "pyav": pyav.read}
 MAX_CLIP_BYTES = 4 << 30
+SLACK = 6e-4  # containers round timestamps, Matroska to the millisecond: 2/30 s must still find frame 2
 
 
 def default_decoder() -> str:
@@ -91,8 +92,7 @@ class Video:
         times = np.asarray(seconds, dtype=float).ravel()
         if not times.size:
             raise VideoError(f"{self.path}: no times were asked for")
-        # Containers round timestamps, Matroska to the millisecond: 2/30 s must still find frame 2.
-        slack = min(6e-4, 0.25 / self.fps)
+        slack = min(SLACK, 0.25 / self.fps)
         if (outside := ~((times >= -slack) & (times <= self.duration + 2 * slack))).any():
             raise VideoError(f"{self.path}: no frame at {times[outside][0]:g} s; it lasts {self.duration:g} s")
         return np.searchsorted(self.times, times + slack, side="right") - 1

@@ -1,0 +1,165 @@
+"""A classifier that `fit` made, and its folder: classifier.json, classifier.safetensors and nothing that runs."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from vidlab.catalog import Checkpoint
+from vidlab.errors import ModelError, VidlabError
+from vidlab.models import checkpoints
+from vidlab.models.base import Model
+from vidlab.models.heads import AttentivePool, thinned
+
+FORMAT = 1
+RECORD, WEIGHTS, BACKBONE = "classifier.json", "classifier.safetensors", "backbone"
+
+
+class Classifier(Model):
+    """A backbone with a head for someone's own classes. With a `pool`, the head reads the backbone's tokens."""
+
+    def __init__(
+        self, backbone: Model, checkpoint: Checkpoint, labels: list[str], head: nn.Linear, pool: AttentivePool | None
+    ) -> None:
+        super().__init__(checkpoint, backbone.network, backbone.device, backbone.dtype)
+        self.backbone, self.labels, self.parameters = backbone, tuple(labels), backbone.parameters
+        self.head, self.pool = head.to(self.device), pool and pool.to(self.device)
+
+    def tokens(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self.backbone.tokens(inputs)
+
+    def embed(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self.pool(thinned(self.tokens(inputs))) if self.pool else self.backbone.embed(inputs)
+
+    def score(self, inputs: torch.Tensor, labels: tuple[str, ...]) -> torch.Tensor:
+        return self.head(self.embed(inputs))
+
+    def match(self, features: torch.Tensor, labels: tuple[str, ...]) -> torch.Tensor:
+        return self.head(features.to(self.device)).to(features.device)
+
+    def unload(self) -> None:
+        super().unload()
+        self.backbone.unload()
+
+
+def is_classifier(folder: Path) -> bool:
+    return (folder / RECORD).exists() or (folder / WEIGHTS).exists()
+
+
+def check_vacant(folder: Path, overwrite: bool) -> None:
+    """Only an empty folder, or when asked a classifier's own files, may be replaced."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not overwrite:
+        raise VidlabError(f"{folder}: already exists; choose another folder, or ask to overwrite it")
+    if not is_classifier(folder) or {file.name for file in folder.iterdir()} - {RECORD, WEIGHTS, BACKBONE, ".DS_Store"}:
+        raise VidlabError(f"{folder}: holds files that are not a classifier's, so it is not overwritten")
+
+
+def save(
+    folder: Path, backbone: Model, weights: dict[str, torch.Tensor], facts: dict[str, Any], overwrite: bool
+) -> None:
+    """Write the folder whole or not at all. `weights` are named head.*, pool.* and network.*."""
+    check_vacant(folder, overwrite)
+    checkpoint = backbone.checkpoint
+    local = Path(checkpoint.source).is_absolute()
+    record = {"format": FORMAT, **facts, "sampling": checkpoint.feeding}
+    record["backbone"] = {
+        "source": BACKBONE if local else checkpoint.source,
+        "revision": None if local else backbone.revision,
+        "licence": checkpoint.licence,
+    }
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".vidlab-") as scratch:
+            (new := Path(scratch, "new")).mkdir()
+            if local:  # copied in, so that the folder can move
+                _copy_backbone(Path(checkpoint.source), new / BACKBONE)
+            save_file({name: weight.detach().cpu().contiguous() for name, weight in weights.items()}, new / WEIGHTS)
+            record["sha256"] = _digest(new / WEIGHTS)
+            (new / RECORD).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
+            _swap(new, folder, Path(scratch, "old"))
+    except OSError as error:
+        raise VidlabError(f"{folder}: cannot be written: {error.strerror or error}") from error
+
+
+def load(folder: Path, build: Callable[[str, Path], Model]) -> Classifier:
+    """Open a saved folder. `build` makes a backbone from its name and folder."""
+    record = checkpoints.read_json(folder / RECORD)
+    if isinstance(record.get("format"), int) and record["format"] > FORMAT:
+        raise ModelError(f"{folder}: saved in format {record['format']}; this vidlab reads up to {FORMAT}. Upgrade it.")
+    try:
+        if record["format"] != FORMAT or _digest(folder / WEIGHTS) != record["sha256"]:
+            raise ModelError(f"{folder}: damaged: {WEIGHTS} is not the file that {RECORD} describes")
+        weights = load_file(folder / WEIGHTS)
+        source, revision = record["backbone"]["source"], record["backbone"]["revision"]
+        source = str(folder / BACKBONE) if revision is None else source
+        return _assemble(folder, build(source, checkpoints.fetch(source, revision)), record, weights)
+    except (KeyError, TypeError, OSError, RuntimeError, SafetensorError) as error:
+        raise ModelError(f"{folder}: damaged: {type(error).__name__}: {' '.join(str(error).split())[:200]}") from error
+
+
+def _assemble(folder: Path, backbone: Model, record: dict[str, Any], weights: dict[str, torch.Tensor]) -> Classifier:
+    def part(prefix: str) -> dict[str, torch.Tensor]:
+        return {name.removeprefix(prefix): weight for name, weight in weights.items() if name.startswith(prefix)}
+
+    if unused := backbone.network.load_state_dict(part("network."), strict=False).unexpected_keys:
+        raise ModelError(f"{folder}: its backbone has no place for the fitted weight {unused[0]}")
+    labels = [str(label) for label in record["labels"]]
+    head, pool = nn.Linear(weights["head.weight"].shape[1], len(labels)), None
+    head.load_state_dict(part("head."))
+    if pooling := part("pool."):
+        pool = AttentivePool(len(pooling["places"]), pooling["attend.weight"].shape[1])
+        pool.load_state_dict(pooling)
+    feeding = record["sampling"] | {name: tuple(record["sampling"][name]) for name in ("mean", "std")}
+    checkpoint = replace(
+        backbone.checkpoint,
+        **feeding,
+        name=folder.resolve().name,
+        source=str(folder.resolve()),
+        prompt=None,
+        trained_on="its owner's clips",
+        published_top1=None,
+        published_views=None,
+        licence=record["backbone"]["licence"],
+    )
+    model = Classifier(backbone, checkpoint, labels, head.requires_grad_(False), pool and pool.requires_grad_(False))
+    model.revision = f"{backbone.revision}+{record['sha256'][:16]}"
+    model.watch_seconds, model.fitted_on = record["window_seconds"], frozenset(record["fitted_on"])
+    return model
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as handle:
+        return hashlib.file_digest(handle, "sha256").hexdigest()
+
+
+def _copy_backbone(source: Path, target: Path) -> None:
+    target.mkdir()
+    for pattern in (*checkpoints.SETTINGS, checkpoints.WEIGHTS[0]):
+        for file in source.glob(pattern):
+            shutil.copyfile(file, target / file.name)
+    if not any(target.glob(checkpoints.WEIGHTS[0])):  # pickled weights are converted, not copied
+        shards = (torch.load(file, "cpu", weights_only=True) for file in source.glob(checkpoints.WEIGHTS[1]))
+        weights = {name: weight.clone().contiguous() for shard in shards for name, weight in shard.items()}
+        save_file(weights, target / "model.safetensors", {"format": "pt"})
+
+
+def _swap(new: Path, folder: Path, old: Path) -> None:
+    if folder.exists():
+        folder.rename(old)
+    try:
+        new.rename(folder)
+    except BaseException:
+        if old.exists():
+            old.rename(folder)
+        raise

@@ -1,0 +1,187 @@
+// The live view. Labels are only ever set as text.
+
+const SEND_EVERY_MS = 80; // the picture is drawn here at the camera's rate; the kernel needs fewer frames
+const IN_FLIGHT = 3;
+const TIMELINE_SECONDS = 30;
+const COLOURS = ["#0072b2", "#b87800", "#008060", "#b0588a", "#3d8fbf", "#d55e00"];
+const WAY_ROUND = "Or use a camera on the kernel's machine with live(0), or a file with live(path).";
+const REFUSALS = {
+  NotAllowedError: "The camera was refused. Allow it in the address bar and press Start. VS Code always refuses: use JupyterLab in a browser.",
+  NotFoundError: "This computer has no camera.",
+  NotReadableError: "Another program is using the camera. Close it and press Start.",
+  Insecure: "Browsers offer the camera only over HTTPS or on localhost. Forward the port with ssh -L 8888:localhost:8888 and open localhost.",
+};
+
+function render({ model, el }) {
+  el.classList.add("vidlab-live", "tex2jax_ignore", "mathjax_ignore");
+  el.innerHTML = `
+    <div class="stage"><video muted playsinline></video><canvas class="picture"></canvas><div class="label"></div></div>
+    <div class="top"></div>
+    <canvas class="timeline" width="1280" height="56" aria-label="Labels over the last 30 seconds"></canvas>
+    <div class="controls"><button class="start">Start</button><button class="stop">Stop</button><span class="rates"></span></div>
+    <input class="labels" aria-label="Labels" placeholder="Type labels, with commas between them, then press Enter">
+    <div class="status" role="status"></div>`;
+  const part = (name) => el.querySelector(name);
+  const [video, picture, timeline] = ["video", ".picture", ".timeline"].map(part);
+  const grab = document.createElement("canvas");
+  const browser = model.get("browser");
+  const colours = new Map();
+  let camera = null, attempt = 0, began = 0, unanswered = 0;
+  let drawn = [], history = [], newestFrameAt = null;
+
+  (browser ? picture : video).hidden = true;
+  part(".labels").hidden = !model.get("retypable");
+  part(".labels").value = model.get("typed");
+
+  function release() {
+    attempt++;
+    camera?.getTracks().forEach((track) => track.stop());
+    camera = video.srcObject = null;
+  }
+
+  function stop(why = "Stopped.") {
+    release();
+    model.send({ kind: "stop", why });
+    part(".status").textContent = why;
+    showState();
+  }
+
+  async function start() {
+    release();
+    const mine = attempt;
+    [drawn, history, newestFrameAt, unanswered] = [[], [], null, 0];
+    if (browser) {
+      part(".status").textContent = "Waiting for the camera…";
+      try {
+        if (!navigator.mediaDevices) throw { name: "Insecure" };
+        const granted = await navigator.mediaDevices.getUserMedia({ video: { width: 640, height: 480 } });
+        if (mine !== attempt) return granted.getTracks().forEach((track) => track.stop());
+        camera = video.srcObject = granted;
+        granted.getTracks()[0].onended = () => stop("The camera was disconnected.");
+        await video.play();
+      } catch (error) {
+        if (mine === attempt) stop(`${REFUSALS[error.name] ?? error.message} ${WAY_ROUND}`);
+        return;
+      }
+      began = performance.now();
+      video.requestVideoFrameCallback(() => onCameraFrame(mine));
+    }
+    part(".status").textContent = "";
+    model.send({ kind: "start" });
+    showState();
+  }
+
+  function onCameraFrame(mine) {
+    if (mine !== attempt) return;
+    video.requestVideoFrameCallback(() => onCameraFrame(mine));
+    drawn.push(performance.now());
+  }
+
+  // On a timer, because a browser stops reporting video frames once the picture is scrolled out of view.
+  function sendFrame() {
+    if (!camera || !video.videoWidth || !model.get("running") || unanswered >= IN_FLIGHT) return;
+    const time = (performance.now() - began) / 1000;
+    const scale = Math.min(1, 360 / Math.min(video.videoWidth, video.videoHeight));
+    [grab.width, grab.height] = [video.videoWidth * scale, video.videoHeight * scale];
+    grab.getContext("2d").drawImage(video, 0, 0, grab.width, grab.height);
+    const jpeg = Uint8Array.from(atob(grab.toDataURL("image/jpeg", 0.85).split(",")[1]), (c) => c.charCodeAt(0));
+    unanswered++;
+    model.send({ kind: "frame", time }, undefined, [jpeg.buffer]);
+  }
+
+  async function showPicture(buffer) {
+    const bitmap = await createImageBitmap(new Blob([buffer], { type: "image/jpeg" }));
+    if (picture.width !== bitmap.width) [picture.width, picture.height] = [bitmap.width, bitmap.height];
+    picture.getContext("2d").drawImage(bitmap, 0, 0);
+    bitmap.close();
+    drawn.push(performance.now());
+    model.send({ kind: "drawn" });
+  }
+
+  function colourOf(label) {
+    if (!colours.has(label)) colours.set(label, COLOURS[colours.size % COLOURS.length]);
+    return colours.get(label);
+  }
+
+  function showWindow(window) {
+    const now = performance.now();
+    newestFrameAt = browser ? began + 1000 * window.newest : now - 1000 * window.age;
+    history = [...history.filter((each) => each.end > window.end - TIMELINE_SECONDS), { ...window, at: now }];
+    el.dispatchEvent(new CustomEvent("vidlab-window", { bubbles: true, detail: { age: (now - newestFrameAt) / 1000 } }));
+    part(".label").textContent = window.label ?? "nothing is happening";
+    part(".label").style.background = window.label ? colourOf(window.label) : "#555";
+    part(".top").classList.toggle("idle", !window.label);
+    part(".top").replaceChildren(...window.top.map(([label, score]) => {
+      const row = document.createElement("div");
+      row.textContent = `${Math.round(100 * score)}%  ${label}`;
+      row.style.backgroundSize = `${100 * score}% 100%`;
+      return row;
+    }));
+    drawTimeline(window.end);
+  }
+
+  function drawTimeline(end) {
+    const pen = timeline.getContext("2d"), x = (time) => timeline.width * (1 + (time - end) / TIMELINE_SECONDS);
+    const runs = [];
+    history.forEach((each, i) => {
+      if (runs.at(-1)?.label === each.label) runs.at(-1).to = each.end;
+      else runs.push({ label: each.label, from: history[i - 1]?.end ?? each.end - 0.25, to: each.end });
+    });
+    pen.clearRect(0, 0, timeline.width, timeline.height);
+    pen.font = "24px sans-serif";
+    for (const { label, from, to } of runs.filter((run) => run.label)) {
+      pen.fillStyle = colourOf(label);
+      pen.fillRect(x(from), 0, x(to) - x(from) - 1, timeline.height);
+      pen.fillStyle = "white";
+      if (pen.measureText(label).width < x(to) - x(from) - 12) pen.fillText(label, x(from) + 6, 36);
+    }
+  }
+
+  function showRates() {
+    const now = performance.now();
+    drawn = drawn.filter((at) => at > now - 2000);
+    const labels = history.filter((each) => each.at > now - 4000).length / 4;
+    const age = newestFrameAt === null ? "filling the first window" : `label age ${((now - newestFrameAt) / 1000).toFixed(2)} s`;
+    part(".rates").textContent = model.get("running") ? `${Math.round(drawn.length / 2)} fps · ${labels.toFixed(1)} labels/s · ${age}` : "";
+  }
+
+  function showState() {
+    const active = model.get("running") || camera !== null;
+    [part(".start").disabled, part(".stop").disabled] = [active, !active];
+    if (!model.get("running")) [part(".label").textContent, part(".top").textContent] = ["", ""];
+  }
+
+  const listeners = {
+    "msg:custom": (message, buffers) => {
+      if (message.kind === "taken") unanswered--;
+      if (message.kind === "picture") showPicture(buffers[0]);
+      if (message.kind === "window" && model.get("running")) showWindow(message);
+    },
+    "change:running": () => {
+      if (!model.get("running")) release();
+      showState();
+    },
+    "change:status": () => {
+      part(".status").textContent = model.get("status");
+      if (model.get("status").startsWith("Error")) release();
+      showState();
+    },
+  };
+  Object.entries(listeners).forEach(([name, listener]) => model.on(name, listener));
+  part(".start").onclick = start;
+  part(".stop").onclick = () => stop();
+  part(".labels").onchange = (event) => model.send({ kind: "labels", text: event.target.value });
+  part(".labels").dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes the typing for commands
+  const timers = [setInterval(sendFrame, SEND_EVERY_MS), setInterval(showRates, 500)];
+
+  showState();
+  if (model.get("autostart")) start();
+  else if (model.get("running") && browser) stop(); // the page was reloaded, and its camera went with it
+  return () => {
+    timers.forEach(clearInterval);
+    Object.entries(listeners).forEach(([name, listener]) => model.off(name, listener));
+    stop();
+  };
+}
+
+export default { render };
