@@ -4,11 +4,15 @@ import operator
 import os
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+import av
+
 import vidlab
 from vidlab.data import LabelledClips
+from vidlab.labels import key
 from vidlab.models import Model, hardware
 
 T = TypeVar("T")
@@ -41,3 +45,34 @@ def heading(model: Model, data: LabelledClips) -> None:
 
 def target(what: str, value: float, test: str, goal: float) -> None:
     print(f"{'met   ' if TESTS[test](value, goal) else 'MISSED'} {what}: {value:.3g} (target {test} {goal:.3g})")
+
+
+def real_clips() -> LabelledClips:
+    """Held-out Kinetics clips, with UCF101's if they are at hand."""
+    data = kinetics().held_out()
+    if not (SETS / "ucf101").exists():
+        return data
+    spelling = {key(name): name for name in data.classes}
+    more = [
+        replace(each, label=spelling.get(key(each.label), each.label))
+        for each in vidlab.labelled_clips(SETS / "ucf101")
+    ]
+    return LabelledClips([*data, *more], f"{data.name} and ucf101")
+
+
+def repeated(source: Path, times: int, target: Path) -> Path:
+    """A long video made of one file's packets, again and again."""
+    with av.open(str(target), "w") as output:
+        stream = None
+        for turn in range(times):
+            with av.open(str(source)) as file:
+                original = file.streams.video[0]
+                stream = stream or output.add_stream_from_template(original)
+                for packet in file.demux(original):
+                    if packet.size:
+                        packet.pts, packet.dts = (
+                            stamp + turn * original.duration for stamp in (packet.pts, packet.dts)
+                        )
+                        packet.stream = stream
+                        output.mux(packet)
+    return target

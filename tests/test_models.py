@@ -87,8 +87,17 @@ def test_attention_in_pieces_equals_attention(monkeypatch, limit):
     monkeypatch.setattr(attention, "SCORES_AT_ONCE", limit)
     query, key, value = torch.randn(3, 2, 3, 50, 8, generator=torch.Generator().manual_seed(0)).bfloat16()
     expected = torch.nn.functional.scaled_dot_product_attention(query.float(), key.float(), value.float())
-    result = attention.attention(torch.nn.Identity(), query, key, value, None)[0]
+    result = attention.attention(torch.nn.Identity(), query, key, value, None, is_causal=False)[0]
     assert torch.allclose(result.float(), expected.transpose(1, 2), atol=0.04)
+
+
+@pytest.mark.parametrize("mask", [None, torch.ones(1, 1, 9, 9, dtype=torch.bool).tril()])
+def test_causal_attention_with_shared_keys(mask):
+    query, key, value = torch.randn(3, 2, 4, 9, 8, generator=torch.Generator().manual_seed(0)).bfloat16()
+    inputs = query, key[:, :2], value[:, :2]
+    expected = torch.nn.functional.scaled_dot_product_attention(*inputs, is_causal=True, enable_gqa=True)
+    result = attention.attention(torch.nn.Identity(), *inputs, mask, is_causal=True)[0]
+    assert torch.allclose(result, expected.transpose(1, 2), atol=0.04)
 
 
 def test_videomae_keeps_its_attention_biases(checkpoint, small):
@@ -243,8 +252,9 @@ def test_only_a_failed_download_counts_as_unavailable(monkeypatch, tmp_path):
         vidlab.load_model(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("config", "frames", "published"), [(tf.VideoMAEConfig, 16, 180), (tf.TimesformerConfig, 8, 196)]
-)
-def test_gflops_match_the_published_figures(config, frames, published):
-    assert cost.gflops(config(), frames, 224) == pytest.approx(published, rel=0.01)
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_gflops_equal_a_count_by_hand(checkpoint, precision):
+    model = vidlab.load_model(checkpoint("videomae"), device="cpu", precision=precision)
+    tokens, width, inner = 8, 48, 64
+    layer = tokens * (4 * width * width + 2 * width * inner + 2 * tokens * width)
+    assert cost.gflops(model, model.labels) * 1e9 == pytest.approx(tokens * 1536 * width + 2 * layer + width * 400)

@@ -12,6 +12,7 @@ import pandas as pd
 import torch
 
 from vidlab import intervals, probes
+from vidlab.catalog import LANGUAGE
 from vidlab.data import Data, LabelledClips, labelled_clips
 from vidlab.data.recordings import fingerprint
 from vidlab.errors import DataError, VidlabError
@@ -97,6 +98,8 @@ def fit(
     model = model if isinstance(model, Model) else load_model(model, **loading)
     if isinstance(model, saved.Classifier):
         raise VidlabError(f"{model.name} is already a fitted classifier; fit its backbone on all the clips instead")
+    if method != "probe" and model.checkpoint.family == LANGUAGE:
+        raise VidlabError(f"{model.name} is a language model, on which only a probe can be fitted")
     encoded = features(train, model)
     _check_classes(encoded.data, data.classes)
     seconds = float(np.median(encoded.seconds))

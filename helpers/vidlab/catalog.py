@@ -6,6 +6,7 @@ import pandas as pd
 
 Colour = tuple[float, ...]  # red, green, blue
 KINETICS = "Kinetics-400"
+LANGUAGE = "image-text-to-text"  # the family of every video-language model
 SOMETHING = "Something-Something v2"
 
 
@@ -89,6 +90,10 @@ CATALOG = {record.name: record for record in (
         "siglip2", "google/siglip2-base-patch16-224", "siglip", frames=1, window=None, short_side=None,
         mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5),
         prompt="this is a photo of {}.", trained_on="web images", licence="Apache-2.0", download_gb=1.5,
+    ),
+    Checkpoint(
+        "smolvlm2", "HuggingFaceTB/SmolVLM2-500M-Video-Instruct", LANGUAGE, frames=4, window=None, crop=512,
+        short_side=None, prompt="{}", trained_on="web images and video", licence="Apache-2.0", download_gb=2.0,
     ),
 )}
 # fmt: on

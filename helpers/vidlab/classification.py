@@ -1,9 +1,8 @@
 """What happens in these videos?"""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import overload
 
 import numpy as np
 import pandas as pd
@@ -18,27 +17,14 @@ from vidlab.sampling import Views
 from vidlab.scores import Scores
 from vidlab.storage import PathLike
 from vidlab.tables import Table
-from vidlab.video import Video, find_videos
+from vidlab.video import find_videos
 
-Source = PathLike | Video | Example
+Source = PathLike | Example
 Sources = Source | Iterable[Source]
 
 
-class Predictions(Table, Sequence[Scores]):
+class Predictions(Table, list[Scores]):
     """The `Scores` of each video, in the order given."""
-
-    def __init__(self, scores: Iterable[Scores]) -> None:
-        self._scores = list(scores)
-
-    @overload
-    def __getitem__(self, position: int) -> Scores: ...
-    @overload
-    def __getitem__(self, position: slice) -> "Predictions": ...
-    def __getitem__(self, position: int | slice) -> "Scores | Predictions":
-        return Predictions(self._scores[position]) if isinstance(position, slice) else self._scores[position]
-
-    def __len__(self) -> int:
-        return len(self._scores)
 
     @property
     def failed(self) -> list[Scores]:
@@ -73,10 +59,10 @@ def row(scores: Scores) -> dict[str, object]:
 def gather(videos: Sources) -> list[Example]:
     """One example for each file. A folder stands for all the videos below it."""
     found = []
-    for source in [videos] if isinstance(videos, str | os.PathLike | Video | Example) else videos:
+    for source in [videos] if isinstance(videos, str | os.PathLike) else videos:
         if isinstance(source, Example):
             found.append(source)
-        elif (path := source.path if isinstance(source, Video) else Path(source).expanduser()).is_dir():
+        elif (path := Path(source).expanduser()).is_dir():
             if not (inside := [Example(file) for file in find_videos(path)]):
                 raise VideoError(f"{path}: holds no videos")
             found += inside

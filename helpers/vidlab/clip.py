@@ -43,6 +43,14 @@ class Clip:
         return f"Clip({len(self)} frames, {width}x{height}, {self.times[0]:.2f} s to {self.times[-1]:.2f} s)"
 
 
+def joined(clips: Sequence[Clip]) -> Clip:
+    """Clips one after another, at the size of the first. The source is kept only if they share it."""
+    height, width = clips[0].pixels.shape[-2:]
+    pixels = torch.cat([resize(clip.pixels, (height, width)) for clip in clips])
+    source = clips[0].source if len({clip.source for clip in clips}) == 1 else None
+    return Clip(pixels, np.concatenate([clip.times for clip in clips]), source)
+
+
 def scaled(height: int, width: int, short_side: int) -> tuple[int, int]:
     """The same shape with its shorter side at `short_side`, rounded as transformers' processors do."""
     shorter = min(height, width)

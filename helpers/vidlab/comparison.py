@@ -11,7 +11,7 @@ from vidlab.data import Data, LabelledClips, labelled_clips
 from vidlab.errors import DataError, LabelMismatch, Unavailable
 from vidlab.evaluation import Evaluation, evaluate, label_space
 from vidlab.labels import Labels, key
-from vidlab.models import Model, as_model, cost
+from vidlab.models import Model, cost, load_model
 from vidlab.models.memory import free_memory, peak_memory
 from vidlab.progress import say
 from vidlab.sampling import Views
@@ -98,7 +98,7 @@ def compare(
     for choice in CATALOG if models is None else models:
         model = None
         try:
-            model = as_model(choice)
+            model = choice if isinstance(choice, Model) else load_model(choice)
             name = model.name
             while name in comparison.results:
                 name += "'"
@@ -117,12 +117,13 @@ def compare(
 
 def _measure(model: Model, data: LabelledClips, labels: Labels | None, views: Views) -> tuple[Evaluation, dict]:
     checkpoint = model.checkpoint
-    forward = cost.forward_seconds(model, label_space(model, data, labels)[0])  # also the warm-up
+    vocabulary = label_space(model, data, labels)[0]
+    forward = cost.forward_seconds(model, vocabulary)  # also the warm-up
     with peak_memory(model.device) as peak:
         result = evaluate(data, model, labels, views=views)
     return result, {
         "parameters_m": model.parameters / 1e6,
-        "gflops_x_views": cost.gflops(model.network.config, checkpoint.frames, checkpoint.crop) * len(views),
+        "gflops_x_views": cost.gflops(model, vocabulary) * len(views),
         "peak_gb": peak(),
         "forward_clips_per_s": 1 / (forward * len(views)),
         "clips_per_s": result.clips / result.seconds["total"],

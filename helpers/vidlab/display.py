@@ -7,14 +7,16 @@ from typing import Any
 from vidlab import charts, pictures
 from vidlab.ablation import Ablation
 from vidlab.adaptation import Fit
+from vidlab.answering import Answer
 from vidlab.classification import Predictions
-from vidlab.clip import Clip
+from vidlab.clip import Clip, joined
 from vidlab.data import Example, LabelledClips
 from vidlab.errors import VideoError, VidlabError
 from vidlab.evaluation import Evaluation
 from vidlab.progress import in_notebook
 from vidlab.sampling import segments
 from vidlab.scores import Scores
+from vidlab.span import Spans
 from vidlab.video import Video
 
 
@@ -50,6 +52,10 @@ def _draw(thing: Any, columns: int) -> Any:
             curves = thing.history.set_index("epoch")[["train_loss", "val_loss"]]
             series = {name.replace("_", " "): curves[name].dropna() for name in curves}
             return charts.lines(series, "Loss", "epoch", "cross-entropy", f"{thing.method}, {thing.clips} clips")
+        case Answer():
+            return pictures.contact_sheet({thing.answer: joined(thing.frames)}, columns) if thing.frames else thing
+        case Spans() if thing:
+            return pictures.Moments(thing[:6])
         case Scores():
             if thing.error:
                 raise VidlabError(thing.error)

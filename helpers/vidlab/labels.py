@@ -34,8 +34,8 @@ def kinetics400() -> tuple[str, ...]:
     return tuple(read_text(ASSETS / "kinetics400.txt").splitlines())
 
 
-def read_labels(labels: Labels) -> tuple[str, ...]:
-    """Names from a list, a comma-separated string or a file of one a line. Repeats are dropped."""
+def read_labels(labels: Labels, repeats: bool = False) -> tuple[str, ...]:
+    """Names from a list, a comma-separated string or a file of one a line. Repeats go, unless asked for."""
     where = "labels"
     if isinstance(labels, str) and not os.path.isfile(labels) and not labels.lower().endswith((".txt", ".csv")):
         names: Iterable[str] = labels.split(",")
@@ -44,10 +44,10 @@ def read_labels(labels: Labels) -> tuple[str, ...]:
         names = [re.sub(r'^"(.*)"$', r"\1", line.strip()) for line in read_text(Path(where)).splitlines()]
     else:
         names = labels
-    distinct: dict[str, str] = {}
-    for name in map(str, names):
+    distinct: dict[object, str] = {}
+    for place, name in enumerate(map(str, names)):
         if key(name):
-            distinct.setdefault(key(name), name.strip())
+            distinct.setdefault(place if repeats else key(name), name.strip())
     if not 0 < len(distinct) <= MAX_LABELS:
         raise DataError(f"{where}: found {len(distinct):,} labels; give between 1 and {MAX_LABELS:,}")
     return tuple(distinct.values())

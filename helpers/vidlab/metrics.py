@@ -7,16 +7,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from vidlab.intervals import Difference, Estimate, accuracy, difference
+from vidlab.temporal_metrics import boundary_f1, temporal_map
 
 __all__ = [
     "Difference",
     "Estimate",
     "accuracy",
+    "boundary_f1",
     "confusion",
     "difference",
     "mean_average_precision",
     "mean_class_accuracy",
     "ranks",
+    "temporal_map",
     "top_k",
 ]
 

@@ -4,8 +4,9 @@ import base64
 import io
 import math
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from PIL import Image, ImageDraw, ImageFont
 from vidlab.clip import Clip, resize
 from vidlab.data import is_built_in
 from vidlab.sampling import segments
+from vidlab.span import Span
 from vidlab.storage import PathLike, atomic
 from vidlab.video import Video, write_video
 
@@ -115,3 +117,29 @@ class Player:
 
     def __repr__(self) -> str:
         return f"Player({self.video!r})"
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A thumbnail for each span, which plays from its start. Where HTML is not shown, contact sheets stand in."""
+
+    spans: Sequence[Span]
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        videos = {name: Video(name) for name in {span.video for span in self.spans}}
+        cards, rows = [], {}
+        for rank, span in enumerate(self.spans, start=1):
+            video = videos[span.video]
+            title = f"{rank}. {span.label}: {span.start:.1f} to {span.end:.1f} s, score {span.score:.2f}"
+            title += f", in {video.path.name}" * (len(videos) > 1)
+            rows[title] = video.frames_at(span.start + segments(span.duration, 8), short_side=180)
+            key = video.frames_at([span.start if span.key_time is None else span.key_time], short_side=180)
+            poster = Picture(Image.fromarray(key.pixels[0].permute(1, 2, 0).numpy())).jpeg()
+            film = playable(video, span.start, min(video.duration, span.start + min(max(span.duration, 1), 10)), 180)
+            cards.append(
+                f'<figure style="display:inline-block;width:270px;margin:4px;vertical-align:top"><video controls muted '
+                f'preload="none" width="270" poster="data:image/jpeg;base64,{poster}" src="{film}"></video>'
+                f'<figcaption class="tex2jax_ignore mathjax_ignore">{escape(title)}</figcaption></figure>'
+            )
+        sheet = contact_sheet(rows)
+        return {"text/html": "".join(cards), "image/jpeg": sheet.jpeg()}, _marked(sheet.built_in)

@@ -1,17 +1,27 @@
 """A stretch of time in a video."""
 
+import re
 from dataclasses import dataclass
+from pathlib import PurePath
+
+import pandas as pd
+
+from vidlab.tables import Table
 
 
 @dataclass(frozen=True)
 class Span:
-    """From `start` to `end` in seconds, with what happens there if that is known."""
+    """From `start` to `end` in seconds, with what happens there if that is known.
+
+    `key_time` is the moment that shows it best.
+    """
 
     start: float
     end: float
     label: str | None = None
     score: float = 1.0
     video: str = ""
+    key_time: float | None = None
 
     def __post_init__(self) -> None:
         if not self.start <= self.end:
@@ -29,3 +39,23 @@ class Span:
         """Temporal intersection over union."""
         shared = self.overlap(other)
         return shared / (self.duration + other.duration - shared) if shared else 0.0
+
+
+class Spans(Table, list[Span]):
+    """A list of spans that prints as a table."""
+
+    def to_pandas(self) -> pd.DataFrame:
+        return pd.DataFrame(map(vars, self), columns=["video", "start", "end", "label", "score", "key_time"])
+
+    def _shown(self) -> pd.DataFrame:
+        table = self.to_pandas().dropna(axis=1, how="all") if self else self.to_pandas()
+        names = table.pop("video").map(lambda video: PurePath(video).name)
+        return table if len({span.video for span in self}) < 2 else pd.concat([names, table], axis=1)
+
+    def _caption(self) -> str:
+        return "" if self else "Nothing found."
+
+
+def video_id(video: str) -> str:
+    """A file's name as annotations give it: "clips/v_GGSY1Qvo990.mp4" is "GGSY1Qvo990"."""
+    return re.sub(r"^v_(?=[\w-]{11}$)", "", re.sub(r"\.[a-zA-Z]\w{1,3}$", "", PurePath(video).name))

@@ -2,8 +2,10 @@
 
 import math
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from vidlab.activity import Gate, Window
+from vidlab.boundaries.detector import Detector, Scorer
 from vidlab.cameras import File, Frame, Watchable, as_source
 from vidlab.errors import VidlabError
 from vidlab.inference import pipeline, windows
@@ -28,7 +31,8 @@ class Watch(Iterable[Window]):
 
     A file gives every window, unless `realtime` plays it like a camera. A live source drops the windows that the
     model has no time for. Leaving the loop releases the source. No frame is stored unless `output` names an
-    annotated video to write.
+    annotated video to write. With `boundaries`, True or a trained head, each window also carries the boundaries that
+    the causal detector has found since the window before.
 
     `stop()` and setting `labels` work from any thread. Each of `listeners` is called with every frame, on the
     capture thread, so it must be quick.
@@ -45,6 +49,7 @@ class Watch(Iterable[Window]):
         gate: Gate | None = None,
         realtime: bool = False,
         output: PathLike | None = None,
+        boundaries: bool | Scorer = False,
     ) -> None:
         self.source = as_source(source, realtime)
         self._duration = self.source.video.duration if isinstance(self.source, File) else math.inf
@@ -54,7 +59,7 @@ class Watch(Iterable[Window]):
         self.labels = labels
         if window is None:
             window = self.model.watch_seconds or DEFAULT_WINDOW
-        self.window, self.step = min(window, self._duration), step
+        self.window, self.step, self._boundaries = min(window, self._duration), step, boundaries
         Windows(self.model, self.window, step)  # a bad length fails now
         self.listeners: list[Callable[[Frame], object]] = []
         self._stop, self._news = threading.Event(), threading.Event()
@@ -89,6 +94,10 @@ class Watch(Iterable[Window]):
             recorder = cleanup.enter_context(Recorder(self.output)) if self.output is not None else None
             if recorder:
                 listeners.append(lambda frame: recorder.add(frame.pixels, frame.time))
+            found: deque[float] = deque()
+            if self._boundaries:
+                detector = Detector(head=None if self._boundaries is True else self._boundaries)
+                listeners.append(lambda frame: found.extend(detector.add(frame.pixels, frame.time)))
             cleanup.callback(stop.set)
             pending = self._pending(listeners, stop)
             for window in self.gate.apply(self._scored(self._newest(pending, stop) if self.source.live else pending)):
@@ -96,7 +105,7 @@ class Watch(Iterable[Window]):
                     return
                 if recorder:
                     recorder.caption = f"{window.label}  {window.score:.0%}" if window.label else ""
-                yield window
+                yield replace(window, boundaries=tuple(found.popleft() for _ in range(len(found))))
 
     def to_pandas(self) -> pd.DataFrame:
         """Watch to the end, and give a row for each window."""

@@ -170,7 +170,8 @@ function render({ model, el }) {
   Object.entries(listeners).forEach(([name, listener]) => model.on(name, listener));
   part(".start").onclick = start;
   part(".stop").onclick = () => stop();
-  part(".labels").onchange = (event) => model.send({ kind: "labels", text: event.target.value });
+  part(".labels").onchange = () => model.send({ kind: "labels", text: part(".labels").value });
+  part(".labels").onkeyup = (event) => event.key === "Enter" && part(".labels").onchange(); // JupyterLab cancels Enter's own effect
   part(".labels").dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes the typing for commands
   const timers = [setInterval(sendFrame, SEND_EVERY_MS), setInterval(showRates, 500)];
 

@@ -63,17 +63,19 @@ def gflops(frames, kind, d=768, layers=12):
 # tokens are two frames deep, so its 32 frames make 16 steps.
 
 # %%
-from transformers import TimesformerConfig, VivitConfig
+from torch.utils.flop_counter import FlopCounterMode
+from transformers import TimesformerConfig, TimesformerModel, VivitConfig, VivitModel
 
-from vidlab.models import cost
-
-for config, frames, by_hand in [
-    (TimesformerConfig(), 8, gflops(8, "divided")),
-    (VivitConfig(), 32, gflops(16, "joint")),
-]:
-    counted = cost.gflops(config, frames, side=224)
-    assert abs(by_hand / counted - 1) < 0.02
-    print(f"{config.model_type}: {by_hand:.0f} GFLOPs by hand, {counted:.0f} counted")
+with torch.device("meta"):  # shapes without numbers
+    for network, by_hand in [
+        (TimesformerModel(TimesformerConfig()), gflops(8, "divided")),
+        (VivitModel(VivitConfig(attn_implementation="eager")), gflops(16, "joint")),
+    ]:
+        with FlopCounterMode(display=False) as counter:
+            network(torch.empty(1, network.config.num_frames, 3, 224, 224))
+        counted = counter.get_total_flops() / 2e9  # papers count a multiply and an add as one
+        assert abs(by_hand / counted - 1) < 0.02
+        print(f"{network.config.model_type}: {by_hand:.0f} GFLOPs by hand, {counted:.0f} counted")
 
 # %%
 curves = {kind: {frames: gflops(frames, kind) for frames in [1, 2, 4, 8, 16, 32, 64, 96]} for kind in lit}
@@ -91,8 +93,6 @@ charts.lines(curves, "Cost of one view", "time steps", "GFLOPs", "Counted for a 
 
 # %%
 from timeit import repeat
-
-from transformers import TimesformerModel
 
 from vidlab.lessons import size
 

@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import Any
 
 import vidlab
-from vidlab.errors import DataError
+from vidlab.errors import DataError, VideoError
 from vidlab.labels import read_labels
 from vidlab.progress import progress, say
 
@@ -84,6 +84,58 @@ def fit(options: Namespace) -> None:
     _report(options, result, [result.summary()])
 
 
+def boundaries(options: Namespace) -> int:
+    from vidlab.boundaries.head import Head
+    from vidlab.classification import gather
+
+    settings = _given(options, "causal", "threshold") | {"head": options.head and Head.load(options.head)}
+    worked = False
+    for example in gather(options.paths):
+        try:
+            found, error, worked = [round(time, 3) for time in vidlab.find_boundaries(example, **settings)], None, True
+        except VideoError as failure:
+            found, error = [], str(failure)
+            say(error)
+        if options.json or not error:
+            line = f"{example.path}: {', '.join(f'{time:.2f}' for time in found) or 'none'}"
+            _report(options, line, [{"video": example.path, "boundaries": found, "error": error}])
+    return int(not worked)
+
+
+def locate(options: Namespace) -> None:
+    from vidlab.data.activitynet import write_spans
+
+    video = vidlab.Video(options.video)
+    spans = vidlab.locate(video, options.labels, _model(options), **_given(options, "ordered", "threshold"))
+    _report(options, spans)
+    if options.output:
+        write_spans(spans, options.output)
+
+
+def search(options: Namespace) -> None:
+    _report(options, vidlab.search(options.text, options.paths, _model(options), **_given(options, "top")))
+
+
+def ask(options: Namespace) -> None:
+    settings = _given(options, "options", "frames", "policy")
+    answer = vidlab.ask(vidlab.Video(options.video), options.question, model=_model(options), **settings)
+    _report(options, answer, [answer.summary()])
+
+
+def quiz(options: Namespace) -> None:
+    from vidlab.data.questions import read_questions
+
+    questions = read_questions(options.questions, options.videos)
+    result = vidlab.quiz.quiz(questions, _model(options), **_given(options, "frames"))
+    _report(options, result, result.summary())
+
+
+def caption(options: Namespace) -> int:
+    captions = vidlab.caption(options.paths, _model(options), unique=options.unique, prompts=options.prompts)
+    _report(options, captions)
+    return int(all(each.error for each in captions))
+
+
 def cache(options: Namespace) -> None:
     from vidlab.inference import cache
 
@@ -102,12 +154,19 @@ def watch(options: Namespace) -> None:
         idle = list(vidlab.watch(vidlab.Video(options.idle), **settings))
         gate = vidlab.alarms.fit_gate(idle, gate=gate)
         say(repr(vidlab.alarms.alarm_report(idle, gate=gate)))
-    with closing(iter(vidlab.watch(source, gate=gate, output=options.output, **settings))) as windows:
+    extra = ["boundaries"] if options.boundaries else []
+    with closing(
+        iter(vidlab.watch(source, gate=gate, output=options.output, boundaries=options.boundaries, **settings))
+    ) as windows:
         for window in windows:
             if options.json:
-                _lines([{name: getattr(window, name) for name in ("start", "end", "label", "score", "motion")}])
+                _lines([{name: getattr(window, name) for name in ("start", "end", "label", "score", "motion", *extra)}])
             else:
-                print(f"{window.start:8.2f} {window.end:8.2f}  {window.score:.2f}  {window.label or '-'}", flush=True)
+                changes = "".join(f"  | boundary at {time:.2f}" for time in window.boundaries)
+                print(
+                    f"{window.start:8.2f} {window.end:8.2f}  {window.score:.2f}  {window.label or '-'}{changes}",
+                    flush=True,
+                )
 
 
 def models(options: Namespace) -> None:

@@ -4,11 +4,15 @@ from argparse import ArgumentParser
 from importlib.metadata import version
 from typing import Any
 
-MODELS = "xclip, vjepa2, videomae*, timesformer*, vivit, clip, siglip2, a Hub id or a folder"
+MODELS = "xclip, vjepa2, videomae*, timesformer*, vivit, clip, siglip2, smolvlm2, a Hub id or a folder"
 DATA = "a folder per class, a CSV of path and label, a published layout, builtin or kinetics-mini"
 SHARED: dict[str, dict[str, Any]] = {
     "paths": {"nargs": "+", "metavar": "PATH", "help": "videos, or folders of them"},
     "data": {"nargs": "?", "metavar": "DATA", "help": f"{DATA} (default: VIDLAB_DATA)"},
+    "video": {"metavar": "VIDEO"},
+    "text": {"metavar": "TEXT"},
+    "question": {"metavar": "QUESTION"},
+    "--frames": {"type": int, "help": "the most frames to read (default: 8 for ask, 4 for quiz)"},
     "--labels": {"help": "a comma-separated list, or a file with one label a line"},
     "--views": {"default": "1x1", "help": "clips x crops to average, such as 4x3 (default: 1x1)"},
     "--sampling": {
@@ -77,7 +81,34 @@ def build_parser() -> ArgumentParser:
     sub.add_argument("--motion", type=float, help="the share of the picture that must change; 0 labels still scenes")
     sub.add_argument("--idle", metavar="VIDEO", help="raise those two until this footage raises no event")
     sub.add_argument("--realtime", action="store_true", help="play a file at its own pace, dropping windows if need be")
+    sub.add_argument("--boundaries", action="store_true", help="also report event boundaries as they are found")
     sub.add_argument("--output", metavar="FILE.mp4", help="write the video with its labels")
+
+    sub = command("boundaries", "find where one event ends and the next begins", "paths")
+    sub.add_argument("--causal", action="store_true", help="look only half a second ahead, as on a live stream")
+    sub.add_argument("--head", metavar="FILE", help="a trained boundary head, in place of the built-in rule")
+    sub.add_argument("--threshold", type=float, help="above 1 finds fewer, below 1 more")
+
+    sub = command("locate", "find when each label happens in an untrimmed video", "video", "--labels", model="siglip2")
+    sub.add_argument("--ordered", action="store_true", help="the labels are steps, to be found once each and in order")
+    sub.add_argument("--threshold", type=float, help="the evidence that a span needs (default: 0.3)")
+    sub.add_argument("--output", metavar="FILE.json", help="also save the spans as ActivityNet results")
+
+    sub = command("search", "find the moments that show some words", "text", "paths", model="siglip2")
+    sub.add_argument("--top", type=int, help="how many (default: 10)")
+
+    sub = command("ask", "answer a question about a video", "video", "question", "--frames", model="smolvlm2")
+    sub.add_argument("--options", help="a comma-separated list to choose from")
+    sub.add_argument("--policy", choices=("adaptive", "uniform"), help="how to pick frames (default: adaptive)")
+
+    sub = command("quiz", "score answers and evidence on questions with known answers", "--frames", model="smolvlm2")
+    sub.add_argument("questions", metavar="QUESTIONS", help="a CSV of your own, or one of HD-EPIC's JSON files")
+    sub.add_argument("--videos", **SHARED["--videos"])
+    sub.add_argument("--csv", **SHARED["--csv"])
+
+    sub = command("caption", "describe clips in words", "paths", model="smolvlm2")
+    sub.add_argument("--unique", action="store_true", help="add what sets each clip apart from the others")
+    sub.add_argument("--prompts", metavar="FILE", help="the prompts to choose among, one a line")
 
     command("cache", "show the size of the feature cache").add_argument("--clear", action="store_true")
     command("models", "list the catalog, with licences")

@@ -5,7 +5,7 @@ import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from vidlab.clip import resize
+from vidlab.data import gebd
 from vidlab.data.examples import Example
 from vidlab.data.generated import built_in_folder, is_built_in, photograph
 from vidlab.span import Span
@@ -35,6 +36,12 @@ class Reel:
     def __fspath__(self) -> str:
         return str(self.path)
 
+    @property
+    def annotation(self) -> gebd.Row:
+        """Its boundaries in the form that `boundary_f1` and `fit_head` take."""
+        form = gebd.training_form([self.boundaries], self.duration, FPS, round(self.duration * FPS))
+        return {"video_id": str(self.path), **form}
+
 
 def splice(
     examples: Sequence[Example], *, seconds: float = 4, idle: float = 0, size: Size = (256, 456), seed: int = 0
@@ -54,11 +61,11 @@ def splice(
         if example is not None:
             video, times = _middle(example, seconds)
             parts.append(cover(clip.pixels, size)[0] for clip in _frames(video, times, size))
-            spans.append(Span(frames / FPS, (frames + len(times)) / FPS, example.label, video=str(example.path)))
+            spans.append(Span(frames / FPS, (frames + len(times)) / FPS, example.label))
             frames += len(times)
     edges = sorted({edge for span in spans for edge in (span.start, span.end)} - {0, frames / FPS})
     path = _write(chain.from_iterable(parts), examples, ("splice", seconds, idle, size, seed))
-    return Reel(path, frames / FPS, tuple(spans), tuple(edges))
+    return Reel(path, frames / FPS, tuple(replace(span, video=str(path)) for span in spans), tuple(edges))
 
 
 def camera_moves(example: Example, *, seconds: float = 10, size: Size = (256, 456), seed: int = 0) -> Reel:

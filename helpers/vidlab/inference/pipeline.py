@@ -57,9 +57,11 @@ def decode(example: Example, model: Model, views: Views, sampling: str = "auto",
     return Sample(example, values, clip.times.reshape(times.shape), None, centre, time.perf_counter() - began)
 
 
-def prefetch(work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 0) -> Iterator[Result]:
+def prefetch(
+    work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 0, workers: int = 0
+) -> Iterator[Result]:
     """`map` on a pool of threads, in order, with a bounded number of results waiting."""
-    workers = min(hardware.cores(), 12)
+    workers = workers or min(hardware.cores(), 12)
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(workers, thread_name_prefix="vidlab-decode") as pool:
         try:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vidlab import hub
-from vidlab.catalog import CATALOG, Checkpoint
+from vidlab.catalog import CATALOG, LANGUAGE, Checkpoint
 from vidlab.errors import ModelError, Unavailable
 
 SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja", "README.md"]
@@ -54,9 +54,13 @@ def read_json(file: Path) -> dict[str, Any]:
 
 def family_of(folder: Path, name: str) -> str:
     family = read_json(folder / "config.json").get("model_type")
-    if family not in FAMILIES:
+    if family in FAMILIES:
+        return family
+    from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+
+    if family not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
         raise ModelError(f"{name}: its family is {family!r}; vidlab runs {', '.join(FAMILIES)}")
-    return family
+    return LANGUAGE
 
 
 def revision_of(folder: Path) -> str:
@@ -72,6 +76,16 @@ def describe(name: str, folder: Path, config: Any) -> Checkpoint:
     """The catalog's record, or its family's with whatever this checkpoint's own files say."""
     if record := known(name):
         return record
+    card = folder / "README.md"
+    licence = re.search(r"^license: *(\S+)", card.read_text("utf-8", "replace"), re.M) if card.exists() else None
+    local = Path(name).expanduser().is_dir()
+    named: dict[str, Any] = {
+        "name": folder.resolve().name if local else name,
+        "source": str(folder.resolve()) if local else name,
+        "licence": licence[1] if licence else "see its model card",
+    }
+    if config.model_type not in FAMILIES:
+        return Checkpoint(**named, family=LANGUAGE, frames=4, window=None, crop=448, short_side=448, prompt="{}")
     usual, vision = FAMILIES[config.model_type], getattr(config, "vision_config", config)
     crop = getattr(vision, "crop_size", None) or getattr(vision, "image_size", None)
     crop = crop or round(vision.num_patches**0.5) * vision.patch_size
@@ -83,13 +97,10 @@ def describe(name: str, folder: Path, config: Any) -> Checkpoint:
     short_side = size.get("shortest_edge") if isinstance(size, dict) else size
     if usual.short_side is not None:
         short_side = max(crop, short_side or crop * usual.short_side // usual.crop)
-    card = folder / "README.md"
-    licence = re.search(r"^license: *(\S+)", card.read_text("utf-8", "replace"), re.M) if card.exists() else None
     # These two families sample Something-Something, with its 174 classes, across the whole video.
     whole_video = config.num_labels == 174 and config.model_type in ("videomae", "timesformer")
     return Checkpoint(
-        name=folder.resolve().name if Path(name).expanduser().is_dir() else name,
-        source=str(folder.resolve()) if Path(name).expanduser().is_dir() else name,
+        **named,
         family=config.model_type,
         frames=frames,
         window=None if whole_video else usual.window,
@@ -101,5 +112,4 @@ def describe(name: str, folder: Path, config: Any) -> Checkpoint:
         mean=tuple(processor.get("image_mean") or usual.mean),
         std=tuple(processor.get("image_std") or usual.std),
         prompt=usual.prompt,
-        licence=licence[1] if licence else "see its model card",
     )

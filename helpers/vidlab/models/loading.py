@@ -9,12 +9,13 @@ from typing import Any
 
 import torch
 
+from vidlab.catalog import LANGUAGE
 from vidlab.errors import ModelError
 from vidlab.labels import listing
-from vidlab.models import checkpoints, hardware, saved
+from vidlab.models import checkpoints, hardware, memory, saved
 from vidlab.models.base import Model
 from vidlab.models.fixed_head import FixedHead
-from vidlab.models.memory import free_memory
+from vidlab.models.language import Language
 from vidlab.models.single_frame import SingleFrame
 from vidlab.models.xclip import XClip
 from vidlab.progress import say
@@ -52,7 +53,7 @@ def load_model(
     from vidlab.models.tuning import freeze
 
     freeze(model.network, device, dtype)
-    free_memory()
+    memory.give_back()
     model.batch_size = hardware.batch_size(device, model.hidden_values)
     if model.checkpoint.non_commercial:
         say(f"{model.name} is licensed {model.checkpoint.licence}: for non-commercial use only.")
@@ -60,8 +61,17 @@ def load_model(
 
 
 def as_model(model: Model | PathLike) -> Model:
-    """A model as it is, or loaded by name."""
-    return model if isinstance(model, Model) else load_model(model)
+    """A model as it is, or loaded by name. The last two catalog names stay loaded until `free_memory()`."""
+    if isinstance(model, Model):
+        return model
+    if (record := checkpoints.known(os.fspath(model))) is None:
+        return load_model(model)
+    if (kept := memory.KEPT.pop(record.name, None)) is None or kept.network is None:
+        while len(memory.KEPT) > 1:
+            del memory.KEPT[next(iter(memory.KEPT))]
+        kept = load_model(model)
+    memory.KEPT[record.name] = kept
+    return kept
 
 
 def build(name: str, folder: Path, device: torch.device, dtype: torch.dtype) -> Model:
@@ -70,11 +80,13 @@ def build(name: str, folder: Path, device: torch.device, dtype: torch.dtype) -> 
     with quiet_transformers():
         from vidlab.models.tuning import tune
 
-        network = _network(name, folder, family)
+        network = _network(name, folder, family, dtype if family == LANGUAGE else torch.float32)
         checkpoint = checkpoints.describe(name, folder, network.config)
-        if checkpoint.open_vocabulary:
+        if family == LANGUAGE:
+            model: Model = Language(checkpoint, network, device, dtype, _processor(name, folder))
+        elif checkpoint.open_vocabulary:
             kind = XClip if family == "xclip" else SingleFrame
-            model: Model = kind(checkpoint, network, device, dtype, _tokenizer(name, folder))
+            model = kind(checkpoint, network, device, dtype, _tokenizer(name, folder))
         else:
             model = FixedHead(checkpoint, network, device, dtype)
     model.revision = checkpoints.revision_of(folder)
@@ -82,27 +94,27 @@ def build(name: str, folder: Path, device: torch.device, dtype: torch.dtype) -> 
     return model
 
 
-def architecture(config: Any) -> Any:
+def _architecture(config: Any) -> Any:
     """The transformers class for a configuration."""
     import transformers
 
-    choices = ARCHITECTURES[config.model_type]
+    choices = ARCHITECTURES.get(config.model_type, ("AutoModelForImageTextToText",))
     return getattr(transformers, next((name for name in config.architectures or () if name in choices), choices[0]))
 
 
-def _network(name: str, folder: Path, family: str) -> Any:
+def _network(name: str, folder: Path, family: str, dtype: torch.dtype) -> Any:
     from safetensors import SafetensorError
     from transformers import AutoConfig
 
-    from vidlab.models import attention
+    from vidlab.models import attention, tuning
 
     try:
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        network, report = architecture(config).from_pretrained(
+        network, report = _architecture(config).from_pretrained(
             folder,
             config=config,
-            dtype=torch.float32,
-            attn_implementation="eager" if family == "timesformer" else attention.NAME,
+            dtype=dtype,
+            attn_implementation=attention.NAME if config.model_type in tuning.TESTED - {"timesformer"} else None,
             weights_only=True,
             ignore_mismatched_sizes=True,  # so that they reach the report below
             output_loading_info=True,
@@ -113,6 +125,18 @@ def _network(name: str, folder: Path, family: str) -> Any:
         if weights := sorted(map(str, report[f"{entry}_keys"])):
             raise ModelError(f"{name}: {fault} weights would make its scores wrong: {listing(weights)}")
     return network.eval().requires_grad_(False)
+
+
+def _processor(name: str, folder: Path) -> Any:
+    from transformers import AutoProcessor
+
+    try:
+        processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise ModelError(f"{name}: its processor cannot be loaded: {str(error).partition(chr(10))[0]}") from error
+    if not getattr(processor, "chat_template", None) or not hasattr(processor, "image_processor"):
+        raise ModelError(f"{name}: has no chat template or no image processor, so it cannot be asked about frames")
+    return processor
 
 
 def _tokenizer(name: str, folder: Path) -> Any:

@@ -13,11 +13,19 @@ import torch
 
 from vidlab.models.base import Model
 
+KEPT: dict[str, Model] = {}  # what `as_model` loaded by name
+
 
 def free_memory(*models: Model) -> None:
-    """Unload these models, even if a notebook still refers to them, and hand unused memory back."""
+    """Unload these models, even if a notebook still refers to them, and any that a function loaded by name."""
     for model in models:
         model.unload()
+    KEPT.clear()
+    give_back()
+
+
+def give_back() -> None:
+    """Hand memory that is no longer used back to the system."""
     gc.collect()
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()

@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from vidlab.catalog import Checkpoint
+from vidlab.catalog import LANGUAGE, Checkpoint
 from vidlab.errors import ModelError, VidlabError
 from vidlab.models import checkpoints
 from vidlab.models.base import Model
@@ -33,6 +33,13 @@ class Classifier(Model):
         super().__init__(checkpoint, backbone.network, backbone.device, backbone.dtype)
         self.backbone, self.labels, self.parameters = backbone, tuple(labels), backbone.parameters
         self.head, self.pool = head.to(self.device), pool and pool.to(self.device)
+
+    @property
+    def hidden_values(self) -> int:
+        return self.backbone.hidden_values
+
+    def normalise(self, views: torch.Tensor) -> torch.Tensor:
+        return views if self.checkpoint.family == LANGUAGE else super().normalise(views)
 
     def tokens(self, inputs: torch.Tensor) -> torch.Tensor:
         return self.backbone.tokens(inputs)

@@ -13,14 +13,16 @@ GELUS = {
     "NewGELUActivation": "tanh",
     "GELUTanh": "tanh",
 }
+# Another architecture might reach inside a part that is swapped, so it is left as it is.
+TESTED = {"xclip", "clip", "siglip", "siglip2", "videomae", "timesformer", "vivit", "vjepa2", "smolvlm", "qwen3_vl"}
 MLPS = (("fc1", "activation"), ("fc1", "activation_fn"), ("dense", "intermediate_act_fn"))
 
 
-def tune(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
+def tune(network: Any, device: torch.device, dtype: torch.dtype) -> None:
     """Swap in the faster parts. Gradients flow through all of them."""
     rotary = Rotary()
     module: Any
-    for module in list(network.modules()):
+    for module in list(network.modules()) if network.config.model_type in TESTED else ():
         kind = type(module).__name__
         if kind == "VJEPA2RopeAttention":
             rotary.attach(module)
@@ -43,7 +45,7 @@ def _tokens_first(_: nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch
     return inputs[0], tokens, tokens
 
 
-def freeze(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
+def freeze(network: Any, device: torch.device, dtype: torch.dtype) -> None:
     """Move the network into place for inference alone, and rearrange weights that will never change."""
     module: Any
     for module in network.modules():
@@ -51,9 +53,11 @@ def freeze(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None
             first, second = module.temporal_attention.output.dense, module.temporal_dense
             first.weight.data, first.bias.data = second.weight @ first.weight, second(first.bias)
             module.temporal_dense = nn.Identity()
-    if device.type == "cpu" and dtype != torch.float16 and _packs(dtype):
+    if device.type == "cpu" and dtype != torch.float16 and _packs(dtype) and network.config.model_type in TESTED:
         _pack(network, dtype)
-    network.to(device, dtype)
+    for weight in network.parameters():  # not buffers: tables of positions need their precision
+        weight.data = weight.data.to(device, dtype)
+    network.to(device)
 
 
 def _pack(network: nn.Module, dtype: torch.dtype) -> None:
@@ -101,7 +105,7 @@ class Patches(nn.Module):
         linear: Any = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
         linear.weight, linear.bias = nn.Parameter(weight, requires_grad=False), convolution.bias
         self.linear = linear
-        self.register_buffer("weight", weight.new_empty(0), persistent=False)  # callers read its dtype
+        self.weight = nn.Parameter(weight.new_empty(0), requires_grad=False)  # callers read its dtype
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         for axis, size in enumerate(self.size, start=2):

@@ -38,7 +38,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Job:
-    """`examples(positions, epoch)` gives those training pairs; `validation()` gives the pairs that decide when to stop."""
+    """`examples(positions, epoch)` gives those training pairs, and `validation()` those that decide when to stop."""
 
     weights: list[torch.nn.Parameter]
     logits: Callable[[torch.Tensor], torch.Tensor]

@@ -43,6 +43,9 @@ class Video:
         self.times, self.duration, self.codec = self._index.times, self._index.duration, self._index.codec
         self.height, self.width = self._index.size
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def __len__(self) -> int:
         return len(self.times)
 
@@ -112,3 +115,7 @@ class Video:
             f"Video({self.path.name!r}, {self.width}x{self.height}, {self.duration:.2f} s, "
             f"{len(self)} frames, {self.fps:.1f} fps, {self.codec})"
         )
+
+
+def as_video(video: PathLike | Video) -> Video:
+    return video if isinstance(video, Video) else Video(video)

@@ -1,0 +1,180 @@
+"""Captions, and captions that tell look-alike clips apart.
+
+The second follows "It's Just Another Day: Unique Video Captioning by Discriminative Prompting" (ACCV 2024). It is
+that paper's exhaustive search over prompts, not its trained predictor.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+import torch.nn.functional as F
+
+from vidlab import intervals
+from vidlab.classification import Sources, gather
+from vidlab.data import Example
+from vidlab.errors import DataError, ModelError, VideoError
+from vidlab.inference import pipeline
+from vidlab.inference.timeline import image_model
+from vidlab.models import Model, as_model
+from vidlab.models.language import Language, language_model
+from vidlab.models.open_vocabulary import OpenVocabulary
+from vidlab.models.single_frame import SingleFrame
+from vidlab.progress import progress
+from vidlab.sampling import Views, crop, segments
+from vidlab.storage import PathLike, read_text
+from vidlab.tables import Table
+
+PLAIN = "What is happening? Answer in one short sentence."
+PROMPTS = (
+    "What is the person wearing? Answer in one short sentence.",
+    "Describe the place and the background in one short sentence.",
+    "What objects can be seen? Answer in one short sentence.",
+    "Describe the main colours and the light in one short sentence.",
+)
+FRAMES, MOST_WORDS, MAX_CLIPS = 2, 24, 2000
+MARGIN = 0.01  # of cosine similarity, by which a caption must prefer its own clip
+
+
+@dataclass(frozen=True)
+class Caption:
+    """`prompts` are those whose answers make the caption. `unique` is None unless that was asked for."""
+
+    example: Example
+    caption: str | None
+    plain: str | None = None
+    prompts: tuple[str, ...] = ()
+    unique: bool | None = None
+    error: str | None = None
+
+    @property
+    def video(self) -> str:
+        return str(self.example.path)
+
+
+class Captions(Table, list[Caption]):
+    def to_pandas(self) -> pd.DataFrame:
+        columns = ("video", "caption", "unique", "prompts", "plain", "error")
+        return pd.DataFrame([{name: getattr(each, name) for name in columns} for each in self], columns=columns)
+
+    def _shown(self) -> pd.DataFrame:
+        table = self.to_pandas()[["video", "caption", "unique", "error"]].dropna(axis=1, how="all")
+        return table.assign(video=[each.example.path.name for each in self])
+
+    def retrieval(self, judge: Model | PathLike = "xclip", plain: bool = False) -> intervals.Estimate:
+        """How often a caption and its clip are each other's best match. Use a model that did not choose the prompts."""
+        return intervals.accuracy(self.matched(judge, plain))
+
+    def matched(self, judge: Model | PathLike = "xclip", plain: bool = False) -> np.ndarray:
+        """For each readable clip, whether it and its caption are each other's one best match."""
+        if not isinstance(model := as_model(judge), OpenVocabulary):
+            raise ModelError(f"{model.name} cannot compare text with video; use xclip, clip or siglip2")
+        good = [each for each in self if not each.error]
+        texts = tuple(str(each.plain if plain else each.caption) for each in good)
+        distinct = tuple(dict.fromkeys(texts))
+        decoded = pipeline.samples([each.example for each in good], model, Views())
+        scored = pipeline.infer(decoded, lambda views: model.run(views, lambda x: model.score(x, distinct)), model)
+        scores = np.array(
+            [np.zeros(len(distinct)) if each.values is None else each.values[0].numpy() for each in scored]
+        )
+        return _margins(scores[:, [distinct.index(text) for text in texts]]) > 0
+
+
+def _margins(scores: np.ndarray) -> np.ndarray:
+    """From (clips, captions): by how much each clip's own caption beats the rivals in its row and its column."""
+    rivals = np.where(np.eye(len(scores), dtype=bool), -np.inf, scores)
+    return scores.diagonal() - np.maximum(rivals.max(axis=0), rivals.max(axis=1))
+
+
+def caption(
+    videos: Sources,
+    model: Model | PathLike = "smolvlm2",
+    *,
+    unique: bool = False,
+    prompts: Sequence[str] | PathLike | None = None,
+    index: Model | PathLike = "siglip2",
+) -> Captions:
+    """One sentence for each clip. With `unique`, the answers that best set it apart from the others are added.
+
+    `prompts` replaces the bank: a list, or a file of one a line. If no answer sets a clip apart, what happens next
+    is described too: the stretch after a clip that has an end, else the close of the file.
+    """
+    examples = gather(videos)
+    bank = read_text(Path(prompts)).splitlines() if isinstance(prompts, str | Path) else prompts or PROMPTS
+    bank = [prompt.strip() for prompt in bank if prompt.strip()] if unique else []  # type: ignore[union-attr]
+    if unique and (not 0 < len(bank) <= 20 or len(examples) > MAX_CLIPS):
+        raise DataError(f"unique captions take 1 to 20 prompts, and up to {MAX_CLIPS:,} clips at a time")
+    writer, chooser = language_model(as_model(model)), image_model(as_model(index)) if unique else None
+    results, drafts = Captions(), {}
+    for number, example in enumerate(progress(examples, "Captioning")):
+        try:
+            answers, vector = _look(example, writer, chooser, [PLAIN, *bank], later=False)
+            results.append(Caption(example, answers[PLAIN], answers[PLAIN], (PLAIN,)))
+            drafts[number] = answers, vector
+        except VideoError as error:
+            results.append(Caption(example, None, error=str(error)))
+    if chooser is not None and drafts:
+        _set_apart(results, drafts, writer, chooser)
+    return results
+
+
+def _look(
+    example: Example, writer: Language, chooser: SingleFrame | None, prompts: list[str], later: bool
+) -> tuple[dict[str, str], torch.Tensor]:
+    """An answer to each prompt from one reading of the frames, and the frames' vector."""
+    video, start, length = example.open()
+    if later:
+        follows = video.duration - start - length > 0.2
+        start, length = (
+            (start + length, min(length, video.duration - start - length))
+            if follows
+            else (start + 0.8 * length, 0.2 * length)
+        )
+    pixels = video.frames_at(start + segments(length, FRAMES), short_side=writer.checkpoint.crop).pixels
+    reading = writer.read(list(pixels))
+    answers = {prompt: _sentence(reading.say(prompt, MOST_WORDS)) for prompt in prompts}
+    return answers, chooser.features(crop(pixels, chooser.checkpoint))[0] if chooser else torch.empty(0)
+
+
+def _sentence(text: str) -> str:
+    return re.split(r"(?<=[.!?])\s|\n", text)[0].rstrip(".,; ") + "."
+
+
+def _set_apart(
+    results: Captions, drafts: dict[int, tuple[dict[str, str], torch.Tensor]], writer: Language, chooser: SingleFrame
+) -> None:
+    numbers = list(drafts)
+    clips = torch.stack([vector for _, vector in drafts.values()])
+
+    def margin(text: str, place: int, among: torch.Tensor) -> float:
+        scores = among @ F.normalize(chooser.text_vectors([text.lower()]).float().cpu()[0], dim=0)
+        return float(scores[place] - scores.index_fill(0, torch.tensor(place), -1).max())
+
+    stuck = []
+    for place, number in enumerate(numbers):
+        answers = drafts[number][0]
+        extras = [prompt for prompt in answers if prompt != PLAIN]
+        choices = [(PLAIN, *added) for size in (0, 1, 2) for added in combinations(extras, size)]
+        texts = {chosen: " ".join(dict.fromkeys(answers[prompt] for prompt in chosen)) for chosen in choices}
+        chooser.text_vectors([text.lower() for text in texts.values()])  # in one batch
+        margins = {chosen: margin(text, place, clips) for chosen, text in texts.items()}
+        best = max(choices, key=margins.__getitem__)
+        results[number] = replace(results[number], caption=texts[best], prompts=best, unique=margins[best] > MARGIN)
+        stuck += [] if margins[best] > MARGIN else [place]
+    following, after = clips.clone(), {}
+    for place in stuck:
+        try:
+            answers, following[place] = _look(results[numbers[place]].example, writer, chooser, [PLAIN], later=True)
+            after[place] = answers[PLAIN]
+        except VideoError:
+            continue  # it keeps the caption that it has, marked as not unique
+    for place, sentence in after.items():
+        old = results[numbers[place]]
+        if sentence not in str(old.caption):
+            text = f"{old.caption} Then: {sentence}"
+            results[numbers[place]] = replace(old, caption=text, unique=margin(sentence, place, following) > MARGIN)

@@ -1,0 +1,130 @@
+"""When does it happen? Labelled spans in untrimmed video."""
+
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+from scipy.special import expit, softmax
+
+from vidlab.activity import Gate
+from vidlab.boundaries import find_boundaries
+from vidlab.errors import VidlabError
+from vidlab.inference.timeline import standing_out, timeline
+from vidlab.labels import Labels, positions, read_labels
+from vidlab.models import Model, as_model
+from vidlab.models.single_frame import SingleFrame
+from vidlab.progress import progress
+from vidlab.span import Span, Spans
+from vidlab.storage import PathLike
+from vidlab.streaming import Watch
+from vidlab.video import Video, as_video
+
+PRESENT = 2.0  # standard deviations above everyday actions at which a label is as likely there as not
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """At each of `times`, how `present` each label is, from 0 to 1, and whether anything is `moving`."""
+
+    video: str
+    duration: float
+    labels: tuple[str, ...]
+    times: np.ndarray
+    present: np.ndarray
+    moving: np.ndarray
+
+    def span(self, start: float, end: float, label: int) -> Span:
+        inside = self.rows(start, end)
+        best = inside[self.present[inside, label].argmax()]
+        score, moment = self.present[inside, label].mean(), np.clip(self.times[best], start, end)
+        return Span(float(start), float(end), self.labels[label], float(score), self.video, float(moment))
+
+    def rows(self, start: float, end: float) -> np.ndarray:
+        """The samples within a stretch, or else the nearest one."""
+        first, last = np.searchsorted(self.times, [start, end])
+        return np.arange(first, last) if last > first else np.abs(self.times - (start + end) / 2).argmin(keepdims=True)
+
+
+def evidence(video: PathLike | Video, labels: Labels | None, model: Model | PathLike = "siglip2") -> Evidence:
+    """From the search index for an image-and-text model; from sliding windows for any other."""
+    video, model = as_video(video), as_model(model)
+    names = model.vocabulary(None if labels is None else (labels := read_labels(labels)))
+    if isinstance(model, SingleFrame):
+        index = timeline(video.path, model)
+        match = standing_out(index.vectors, model, names)
+        times, motion, present = index.times, index.motion, expit(match - PRESENT) * softmax(2 * match, axis=1)
+    else:
+        watch = Watch(video, model, labels, step=0.5)
+        rows = [((w.start + w.end) / 2, w.motion, w.scores.probabilities) for w in progress(watch, "Watching")]
+        times, motion, present = map(np.array, zip(*rows, strict=True))
+        if labels is not None:  # a fixed head scores all of its classes; report those asked for
+            present, names = present[:, positions(labels, names)], labels
+    return Evidence(str(video.path), video.duration, names, times, present, motion >= Gate().motion)
+
+
+def locate(
+    video: PathLike | Video,
+    labels: Labels | None = None,
+    model: Model | PathLike = "siglip2",
+    *,
+    ordered: bool = False,
+    threshold: float = 0.3,
+) -> Spans:
+    """Spans of these labels, in order of time. Still stretches, and those that match no label, are left out.
+
+    With `ordered`, the labels are steps: each gets exactly one span, in the order given, and a label may repeat.
+    """
+    video = as_video(video)
+    steps = read_labels(labels, repeats=True) if ordered and labels is not None else ()
+    if ordered and not steps:
+        raise VidlabError("ordered steps need a list of labels")
+    seen = evidence(video, steps or labels, model)
+    edges = [0.0, *find_boundaries(video), video.duration]
+    if ordered:
+        return _align(seen, positions(steps, seen.labels), edges, threshold)
+    return _segments(seen, edges, threshold)
+
+
+def _segments(seen: Evidence, edges: list[float], threshold: float) -> Spans:
+    """Label the stretches between boundaries, and join neighbours that agree.
+
+    Within a long stretch the label may still change, where the evidence does for several seconds.
+    """
+    pieces: list[tuple[float, float, int | None]] = []
+    width = max(1, round(5 * len(seen.times) / seen.duration))
+    for start, end in pairwise(edges):
+        rows = seen.rows(start, end)
+        size = width if end - start > 8 else 2 * len(rows)
+        present = uniform_filter1d(seen.present[rows], size, axis=0)
+        moving = uniform_filter1d(seen.moving[rows].astype(float), size) >= 0.25
+        cuts = [start, *(seen.times[rows[:-1]] + seen.times[rows[1:]]) / 2, end]
+        for (begin, finish), row, alive in zip(pairwise(cuts), present, moving, strict=True):
+            pieces.append((begin, finish, int(row.argmax()) if alive and row.max() >= threshold else None))
+    runs = ((label, list(run)) for label, run in groupby(pieces, key=lambda piece: piece[2]))
+    return Spans(seen.span(run[0][0], run[-1][1], label) for label, run in runs if label is not None)
+
+
+def _align(seen: Evidence, steps: list[int], edges: list[float], threshold: float) -> Spans:
+    """The best path through gap, step, gap, step, ..., gap. Gaps may be empty; steps may not."""
+    count, states = len(seen.times), 2 * len(steps) + 1
+    if count < len(steps):
+        raise VidlabError(f"{seen.video}: {seen.duration:.1f} s is too short for {len(steps)} steps")
+    gains = np.zeros((count, states))
+    gains[:, 1::2] = np.log(seen.present[:, steps] * np.where(seen.moving, 1, 0.3)[:, None] / threshold + 1e-3)
+    best = np.where(np.arange(states) < 2, gains[0], -np.inf)
+    moves = np.zeros((count, states), np.int8)
+    for time in range(1, count):
+        options = np.full((3, states), -np.inf)
+        options[0], options[1, 1:], options[2, 3::2] = best, best[:-1], best[1:-2:2]
+        moves[time], best = options.argmax(axis=0), options.max(axis=0) + gains[time]
+    path = np.empty(count, int)
+    path[-1] = states - 2 + best[-2:].argmax()
+    for time in range(count - 1, 0, -1):
+        path[time - 1] = path[time] - moves[time, path[time]]
+    cuts = np.r_[0, (seen.times[:-1] + seen.times[1:]) / 2, seen.duration]
+    for edge in edges[1:-1] if count > 1 else ():  # a boundary between two samples says where the change is
+        if 0 < (place := np.searchsorted(seen.times, edge)) < count:
+            cuts[place] = edge
+    held = (np.flatnonzero(path == 2 * number + 1) for number in range(len(steps)))
+    return Spans(seen.span(cuts[rows[0]], cuts[rows[-1] + 1], step) for rows, step in zip(held, steps, strict=True))

@@ -1,0 +1,66 @@
+"""From a few words to the moments that show them."""
+
+from collections.abc import Iterable
+from itertools import islice, takewhile
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from vidlab.classification import Sources, gather
+from vidlab.errors import VideoError, VidlabError
+from vidlab.inference.timeline import Timeline, image_model, standing_out, timeline
+from vidlab.labels import key
+from vidlab.models import Model, as_model
+from vidlab.models.single_frame import SingleFrame
+from vidlab.progress import progress, say
+from vidlab.span import Span, Spans
+from vidlab.storage import PathLike
+
+SAME_SCENE = 0.8  # the cosine above which two frames count as one scene
+LONGEST_MOMENT = 30
+
+
+def search(text: str, videos: Sources, model: Model | PathLike = "siglip2", *, top: int = 10) -> Spans:
+    """The best moments for `text` in a file, a folder or a list, best first.
+
+    Each video is indexed once, at a frame a second. A score is in standard deviations above everyday actions;
+    something is always returned, and under 2 is a poor match.
+    """
+    if not key(text) or top < 1:
+        raise VidlabError("a search needs some words, and room for at least one result")
+    paths = list(dict.fromkeys(example.path for example in gather(videos)))
+    encoder, found, failures = image_model(as_model(model)), [], []
+    for path in progress(paths, "Searching", unit="video"):
+        try:
+            found += moments(timeline(path, encoder), encoder, text, top)
+        except VideoError as error:
+            failures.append(error)
+            if len(paths) > 1:
+                say(f"Left out {error}")
+    if len(failures) == len(paths):
+        raise failures[0] if failures else VidlabError("there is no video to search")
+    return Spans(sorted(found, key=lambda span: -span.score)[:top])
+
+
+def moments(index: Timeline, model: SingleFrame, text: str, top: int, within: Span | None = None) -> list[Span]:
+    """Peaks of the match within one video, each grown over the scene around it, so that none overlap."""
+    match = standing_out(index.vectors, model, [text])[:, 0]
+    steady = uniform_filter1d(match, 3, mode="nearest")  # one lucky frame is not a moment
+    free = np.ones(len(index), bool) if within is None else (within.start <= index.times) & (index.times <= within.end)
+    found: list[Span] = []
+    for peak in np.argsort(-(steady + match), kind="stable").tolist():
+        if len(found) == top:
+            break
+        if free[peak]:
+            similarity = index.vectors @ index.vectors[peak]
+            belongs = free & ((similarity > SAME_SCENE) | (match > max(2, match[peak] - 1)))
+            start = peak - _run(belongs[:peak][::-1])
+            end = peak + 1 + _run(belongs[peak + 1 :])
+            free[start:end] = False
+            score = float(steady[peak] + match[peak]) / 2
+            found.append(Span(start, min(end, index.duration), text, score, str(index.path), float(index.times[peak])))
+    return found
+
+
+def _run(flags: Iterable[bool]) -> int:
+    return sum(1 for _ in islice(takewhile(bool, flags), LONGEST_MOMENT // 2))
