@@ -11,7 +11,7 @@ setup: $(READY)
 
 $(READY): pyproject.toml
 	test -x "$(BIN)/python" || $(PYTHON) -m venv $(ENV)
-	"$(BIN)/python" -m pip install --quiet --editable ".[notebooks,dev]"
+	"$(BIN)/python" -m pip install --quiet --editable ".[notebooks,export,ray,dev]"
 	touch "$@"
 
 demo: setup
@@ -26,11 +26,11 @@ check: setup
 	"$(BIN)/ruff" format --check --quiet .
 	"$(BIN)/lint-imports" --no-cache
 	"$(BIN)/mypy"
-	"$(BIN)/pytest" -q -m "not weights and not browser"
+	"$(BIN)/pytest" -q -m "not (weights or browser or cluster)"
 
 # The notebooks run with fewer clips, and within 12 GB on any GPU.
 test: check
-	"$(BIN)/pytest" -q -m "weights or browser"
+	"$(BIN)/pytest" -q -m "weights or browser or cluster"
 	VIDLAB_QUICK=1 VIDLAB_GPU_GB=12 "$(BIN)/pytest" -q --nbmake --nbmake-timeout=1800 --durations=0 notebooks/*.ipynb
 
 # ONLY="03 07" rewrites just those.
@@ -38,5 +38,7 @@ notebooks: setup
 	"$(BIN)/python" tools/build_notebooks.py $(ONLY)
 
 # ONLY="classify" runs just that benchmark.
+# The baselines are not dependencies. PySceneDetect's own would replace the headless OpenCV.
 bench: setup
+	"$(BIN)/python" -m pip install --quiet --no-deps "openvino>=2026.5" "scenedetect>=0.7" click
 	"$(BIN)/python" benchmarks/run.py $(ONLY)

@@ -7,4 +7,4 @@ dependencies:
   - ffmpeg
   - pip
   - pip:
-      - --editable .[notebooks,dev]
+      - --editable .[notebooks,export,ray,dev]

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import vidlab
 from footage import fade, fades
 from vidlab.cli import main
 
@@ -49,6 +50,32 @@ def test_evaluate_ablate_and_data(run, checkpoint, tmp_path):
     lines = run("ablate", tmp_path, *model, "--single-frame", checkpoint("clip"))
     assert [line["variant"] for line in lines] == ["normal", "reversed", "shuffled", "static", "single-frame"]
     assert [row["clips"] for row in run("data", tmp_path)[0]["classes"]] == [2, 2]
+
+
+def test_fit_fewshot_and_watch(run, checkpoint, tmp_path):
+    model, data = ["--model", checkpoint("xclip")], fades(tmp_path / "data", 3)
+    (fitted,) = run("fit", data, "--output", tmp_path / "out", *model)
+    assert (fitted["output"], fitted["classes"]) == (str(tmp_path / "out"), ["brighter", "darker"])
+    (result,) = run("fewshot", data, *model, "--ways", 2, "--shots", 1, "--episodes", 3)
+    assert (result["episodes"], result["interval"][0] <= result["accuracy"]) == (3, True)
+    windows = vidlab.watch(vidlab.demo_clip(), tmp_path / "out", window=6)
+    lines = run("watch", vidlab.demo_clip(), "--model", tmp_path / "out", "--window", 6)
+    keys = ("start", "end", "label", "score")
+    assert [[line[key] for key in keys] for line in lines] == [[getattr(w, key) for key in keys] for w in windows]
+
+
+def test_commands_for_long_video(run, checkpoint, tmp_path):
+    clip, image, language = vidlab.demo_clip(), ["--model", checkpoint("clip")], ["--model", checkpoint("qwen3_vl")]
+    good, bad = run("boundaries", clip, "absent.mp4", "--causal")
+    assert (good["boundaries"], bad["boundaries"]) == (
+        pytest.approx(vidlab.find_boundaries(clip, causal=True), abs=1e-3),
+        [],
+    )
+    steps = run("locate", clip, "--labels", "b,a,b", "--ordered", *image, "--output", tmp_path / "a.json")
+    assert [step["label"] for step in steps] == ["b", "a", "b"]
+    assert {"video", "start", "end", "score"} <= set(run("search", "a", clip, *image)[0])
+    assert len(run("ask", clip, "what", "--frames", 3, "--policy", "uniform", *language)[0]["evidence"]) == 3
+    assert run("caption", clip, *language)[0]["video"] == str(clip)
 
 
 def test_models_and_doctor(run):

@@ -6,6 +6,7 @@ import string
 import torch
 import transformers as tf
 from safetensors.torch import load_file, save_file
+from tokenizers.pre_tokenizers import ByteLevel
 
 from vidlab.labels import kinetics400
 
@@ -21,6 +22,11 @@ VIVIT_NAMES = {
     "mlp.fc2": "output.dense",
 }
 VIDEOMAE_NAMES = {"attention.query.bias": "attention.q_bias", "attention.value.bias": "attention.v_bias"}
+QWEN_CHAT = (
+    "<|im_start|>user\n{% for part in messages[0].content %}{% if part.type == 'image' %}"
+    "<|vision_start|><|image_pad|><|vision_end|>{% else %}{{ part.text }}{% endif %}{% endfor %}"
+    "<|im_end|>\n<|im_start|>assistant{{ '\\n' }}"
+)
 
 
 def network(family):
@@ -52,6 +58,14 @@ def network(family):
         mit = {"mit_hidden_size": 32, "mit_intermediate_size": 32, "mit_num_attention_heads": 2}
         towers["vision_config"] |= mit | {"num_frames": 4}
         return tf.XCLIPModel(tf.XCLIPConfig(**towers, projection_dim=32, prompt_num_attention_heads=2))
+    if family == "qwen3_vl":
+        rope = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [4, 4, 4]}
+        text = BODY | {"vocab_size": 300, "num_key_value_heads": 1, "head_dim": 24, "rope_parameters": rope}
+        vision = {"depth": 2, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 48}
+        ids = dict(zip(("image", "video", "vision_start", "vision_end"), range(3, 7), strict=True))
+        ids = {f"{name}_token_id": number for name, number in ids.items()}
+        vision |= {"deepstack_visual_indexes": [0], "num_position_embeddings": 16}
+        return tf.Qwen3VLForConditionalGeneration(tf.Qwen3VLConfig(text_config=text, vision_config=vision, **ids))
     if family == "clip":
         return tf.CLIPModel(tf.CLIPConfig(**towers, projection_dim=32))
     if family == "siglip":
@@ -77,6 +91,17 @@ def save(family, folder):
         letters = [*string.ascii_lowercase, *(f"{letter}</w>" for letter in string.ascii_lowercase)]
         vocabulary = {token: i for i, token in enumerate(["<|startoftext|>", "<|endoftext|>", "?", *letters])}
         tf.CLIPTokenizer(vocab=vocabulary, merges=[], unk_token="?").save_pretrained(folder)
+    if family == "qwen3_vl":
+        special = [
+            f"<|{name}|>"
+            for name in ("endoftext", "im_start", "im_end", "image_pad", "video_pad", "vision_start", "vision_end")
+        ]
+        vocabulary = {token: i for i, token in enumerate([*special, *sorted(ByteLevel.alphabet())])}
+        tokenizer = tf.Qwen2Tokenizer(vocab=vocabulary, merges=[], extra_special_tokens=special[1:])
+        images = tf.Qwen2VLImageProcessor(patch_size=16, size={"shortest_edge": 32 * 32, "longest_edge": 96 * 96})
+        tf.Qwen3VLProcessor(images, tokenizer, tf.Qwen3VLVideoProcessor(), chat_template=QWEN_CHAT).save_pretrained(
+            folder
+        )
     if family == "vivit":  # the settings that normalise twice
         settings = {"do_normalize": True, "offset": True, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
         (folder / "preprocessor_config.json").write_text(json.dumps(settings))

@@ -22,6 +22,8 @@ _HOMES = {
     "compare": "comparison",
     "demo_clip": "data",
     "evaluate": "evaluation",
+    "export_onnx": "export",
+    "extract": "extraction",
     "features": "inference.features",
     "fewshot": "episodes",
     "find_boundaries": "boundaries",

@@ -150,14 +150,12 @@ def _outputs(
     sampling: str,
     seed: int,
 ) -> dict[str, list[Sample]]:
-    """For each variant, every clip's probabilities; without a vocabulary, its features."""
+    """For each variant, every clip's logits; without a vocabulary, its features."""
     model, image_model = models["normal"], models.get(SINGLE)
     frames = model.checkpoint.frames
 
     def run(runner: Model, views: torch.Tensor) -> torch.Tensor:
-        if vocabulary is None:
-            return runner.features(views)
-        return runner.run(views, lambda inputs: runner.score(inputs, vocabulary)).softmax(-1)
+        return runner.features(views) if vocabulary is None else pipeline.scoring(runner, vocabulary)(views)
 
     def variants() -> Iterator[dict[str, Sample]]:
         decoded = pipeline.samples(data, model, Views(), sampling)
@@ -176,7 +174,7 @@ def _outputs(
 
 
 def _probe(data: LabelledClips, outputs: dict[str, list[Sample]]) -> None:
-    """Turn features into probabilities, with probes fitted on the normal clips of other recordings."""
+    """Turn features into logits, with probes fitted on the normal clips of other recordings."""
     if not (good := [i for i, sample in enumerate(outputs["normal"]) if sample.values is not None]):
         return
     readable = data.only(data[i] for i in good)
@@ -190,5 +188,5 @@ def _probe(data: LabelledClips, outputs: dict[str, list[Sample]]) -> None:
             weight, bias = heads[SINGLE if name == SINGLE else "normal"]
             logits = np.full((len(test), len(data.classes)), -np.inf)
             logits[:, np.unique(truth[train])] = features[name][test] @ weight.T + bias
-            for position, row in zip(test, torch.from_numpy(logits).softmax(-1), strict=True):
+            for position, row in zip(test, torch.from_numpy(logits), strict=True):
                 samples[good[position]].values = row[None]

@@ -113,9 +113,13 @@ def fit(
         recipe = replace(
             usual, epochs=epochs or usual.epochs, learning_rate=learning_rate or usual.learning_rate, seed=seed
         )
-        learn, validation = encoded.data.only(replace(each, split="") for each in encoded.data).partition(seed)
-        encoded = replace(features(learn, model), failures=encoded.failures)
-        identity = [(fingerprint(each.path), each.label, each.start, each.end) for each in (*learn, *validation)]
+        if test is not None and "val" in data.splits:
+            learn, validation, test = encoded.data, test, data.split("test") if "test" in data.splits else None
+        else:
+            learn, validation = encoded.data.only(replace(each, split="") for each in encoded.data).partition(seed)
+            encoded = replace(features(learn, model), failures=encoded.failures)
+        validation = features(validation, model).data
+        identity = [(fingerprint(each.path), each) for each in (*learn, *validation)]
         run = hashlib.sha256(repr((model.identity, method, recipe, flip, identity)).encode()).hexdigest()[:10]
         lesson = methods.Lesson(
             model, encoded, validation, recipe, output.absolute().with_name(f"{output.absolute().name}.{run}.training")
@@ -125,7 +129,10 @@ def fit(
             weights, history = (
                 methods.attentive(lesson) if method == "attentive" else methods.finetune(lesson, method, flip)
             )
-    facts |= {"history": history, "fitted_on": sorted({fingerprint(each.path) or "" for each in encoded.data})}
+    facts |= {
+        "history": history,
+        "fitted_on": sorted({mark for each in encoded.data if (mark := fingerprint(each.path))}),
+    }
     saved.save(output, model, weights, facts, overwrite)
     if method != "probe":
         lesson.state.unlink()

@@ -29,7 +29,7 @@ POLICIES = ("adaptive", "uniform")
 # Words that shape a question, but that no frame shows.
 SCAFFOLD = re.compile(
     r"\b(what|which|who|when|where|why|how|many|much|often|times?|separate|does|do|did|is|are|was|were|there|the|"
-    r"happens?|happened|comes?|came|appears?|shown?|seen|right|just|immediately|directly|before|after|next|then|"
+    r"happens?|happened|comes?|came|appears?|shown?|seen?|right|just|immediately|directly|before|after|next|then|"
     r"first|second|third|fourth|last|video|clip|scene|activity|activities|event|of these|in this|we|you|can)\b",
     re.IGNORECASE,
 )

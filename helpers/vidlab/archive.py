@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from vidlab.classification import COLUMNS, Sources, classify_each, gather, row
+from vidlab.cluster import classify_on_ray
 from vidlab.errors import VidlabError
 from vidlab.labels import Labels
 from vidlab.ledger import Ledger, check_format
@@ -26,10 +27,12 @@ def classify_to_file(
     *,
     views: str | Views = "1x1",
     sampling: str = "auto",
+    ray: str | None = None,
 ) -> Iterator[Scores]:
     """Score videos into a .csv, .parquet or .jsonl file, yielding each new result once it is stored.
 
     Run it again and it goes on where it stopped: only new, changed and failed videos are read.
+    `ray` is "local", or the address of a Ray cluster.
     """
     check_format(output)
     found = gather(videos)
@@ -49,7 +52,10 @@ def classify_to_file(
         ]
         if len(todo) < len(examples):
             say(f"{len(examples) - len(todo):,} of {len(examples):,} videos were already scored.")
-        results = classify_each(todo, model, vocabulary, views=views, sampling=sampling)
+        if ray is None:
+            results = classify_each(todo, model, vocabulary, views=views, sampling=sampling)
+        else:
+            results = classify_on_ray(todo, model, vocabulary, views, sampling, ray)
         for scores in progress(results, "Classifying", len(todo)):
             name = _name(scores.video)
             error = scores.error and scores.error.encode(errors="backslashreplace").decode()

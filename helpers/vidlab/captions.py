@@ -77,8 +77,7 @@ class Captions(Table, list[Caption]):
         good = [each for each in self if not each.error]
         texts = tuple(str(each.plain if plain else each.caption) for each in good)
         distinct = tuple(dict.fromkeys(texts))
-        decoded = pipeline.samples([each.example for each in good], model, Views())
-        scored = pipeline.infer(decoded, lambda views: model.run(views, lambda x: model.score(x, distinct)), model)
+        scored = pipeline.logits([each.example for each in good], model, distinct, Views())
         scores = np.array(
             [np.zeros(len(distinct)) if each.values is None else each.values[0].numpy() for each in scored]
         )

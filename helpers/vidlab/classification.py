@@ -95,10 +95,13 @@ def classify_each(
 ) -> Iterator[Scores]:
     """As `classify`, yielding each result as it is ready and keeping none."""
     vocabulary = model.vocabulary(labels)
-    decoded = pipeline.samples(examples, model, Views.parse(views), sampling)
-    for sample in pipeline.probabilities(decoded, model, vocabulary):
-        name = str(sample.example.path)
-        if sample.values is None or sample.times is None:
-            yield Scores((), np.empty(0), name, error=sample.error)
-        else:
-            yield Scores(vocabulary, sample.values.mean(dim=0).numpy(), name, sample.times)
+    for sample in pipeline.logits(examples, model, vocabulary, Views.parse(views), sampling):
+        yield as_scores(sample, vocabulary)
+
+
+def as_scores(sample: pipeline.Sample, labels: tuple[str, ...]) -> Scores:
+    """Average the probabilities of a sample's views."""
+    name = str(sample.example.path)
+    if sample.values is None or sample.times is None:
+        return Scores((), np.empty(0), name, error=sample.error)
+    return Scores(labels, sample.values.softmax(-1).mean(dim=0).numpy(), name, sample.times)

@@ -18,7 +18,11 @@ from vidlab.storage import atomic, cache_folder
 from vidlab.video import Video
 
 FFMPEG = "Optional, as PyAV decodes instead: apt install ffmpeg, brew install ffmpeg, or use environment.yml."
-EXTRAS = {"notebooks": ("jupyterlab", "ipecharts", "anywidget")}
+EXTRAS = {
+    "notebooks": ("jupyterlab", "ipecharts", "anywidget"),
+    "export": ("onnx", "onnxscript", "onnxruntime"),
+    "ray": ("ray",),
+}
 
 
 def checks() -> Iterator[dict[str, object]]:

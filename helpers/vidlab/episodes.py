@@ -104,11 +104,12 @@ def draw_episodes(
 def score_episodes(
     vectors: np.ndarray, labels: np.ndarray, groups: np.ndarray, episodes: list[Episode], classifier: str = "logistic"
 ) -> tuple[intervals.Estimate, np.ndarray]:
-    """The mean accuracy, and each episode's.
+    """The mean accuracy, and each episode's. Features are compared by direction, as is usual with few examples.
 
     More episodes over the same clips are not more evidence, so the interval is worked out from how often each
     distinct query was right.
     """
+    vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
     right, weight, each = np.zeros(len(labels)), np.zeros(len(labels)), []
     with threadpool_limits(1):  # the problems are too small to share
         for support, queries in progress(episodes, "Episodes", unit="episode"):

@@ -1,5 +1,8 @@
 """The errors a user can cause. Each message names the file or label, and the cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class VidlabError(ValueError):
     """Something about the input is wrong. The command line prints these without a traceback."""
@@ -23,3 +26,12 @@ class LabelMismatch(DataError):
 
 class Unavailable(VidlabError):
     """A download was refused, or the Hub is out of reach."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into advice."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise VidlabError(f"this needs {error.name}; in a clone of vidlab, run: pip install '.[{extra}]'") from error

@@ -179,7 +179,7 @@ def tally(
     vocabulary: tuple[str, ...],
     protocol: dict[str, Any],
 ) -> Evaluation:
-    """Reduce each clip's probabilities, one row a view, to an `Outcome`."""
+    """Reduce each clip's logits, one row a view, to an `Outcome`."""
     began = time.perf_counter()
     columns = dict(zip(data.classes, names.positions(data.classes, vocabulary), strict=True))
     outcomes, failures, seconds = [], [], {"decode": 0.0, "model": 0.0}
@@ -187,7 +187,7 @@ def tally(
         if sample.values is None or sample.times is None:
             failures.append(str(sample.error))
             continue
-        mean, truth = sample.values.mean(dim=0).numpy(), columns[sample.example.label]
+        mean, truth = sample.values.softmax(-1).mean(dim=0).numpy(), columns[sample.example.label]
         best, rank = int(mean.argmax()), int(metrics.ranks([mean], [truth])[0])
         outcomes.append(
             Outcome(
@@ -219,6 +219,6 @@ def evaluate(
     data, views = labelled_clips(data).held_out(), Views.parse(views)
     model = as_model(model)
     vocabulary, source = label_space(model, data, labels)
-    scored = pipeline.probabilities(pipeline.samples(data, model, views, sampling), model, vocabulary)
+    scored = pipeline.logits(data, model, vocabulary, views, sampling)
     protocol = protocol_of(model, data, source, views, sampling)
     return tally(progress(scored, "Evaluating", len(data)), data, vocabulary, protocol)

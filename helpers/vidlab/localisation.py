@@ -1,10 +1,9 @@
 """When does it happen? Labelled spans in untrimmed video."""
 
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 from scipy.special import expit, softmax
 
 from vidlab.activity import Gate
@@ -21,6 +20,7 @@ from vidlab.streaming import Watch
 from vidlab.video import Video, as_video
 
 PRESENT = 2.0  # standard deviations above everyday actions at which a label is as likely there as not
+CHANGE, CHANGE_AT_BOUNDARY = 1.5, 0.3  # in the units of a label's gain: log-odds times seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ def evidence(video: PathLike | Video, labels: Labels | None, model: Model | Path
         times, motion, present = map(np.array, zip(*rows, strict=True))
         if labels is not None:  # a fixed head scores all of its classes; report those asked for
             present, names = present[:, positions(labels, names)], labels
-    return Evidence(str(video.path), video.duration, names, times, present, motion >= Gate().motion)
+    return Evidence(str(video.path), video.duration, names, times, present, motion >= Gate().motion / 3)
 
 
 def locate(
@@ -69,12 +69,14 @@ def locate(
     model: Model | PathLike = "siglip2",
     *,
     ordered: bool = False,
-    threshold: float = 0.3,
+    threshold: float = 0.2,
 ) -> Spans:
     """Spans of these labels, in order of time. Still stretches, and those that match no label, are left out.
 
     With `ordered`, the labels are steps: each gets exactly one span, in the order given, and a label may repeat.
     """
+    if not 0 < threshold < 1:
+        raise VidlabError(f"a threshold lies between 0 and 1, and {threshold} does not")
     video = as_video(video)
     steps = read_labels(labels, repeats=True) if ordered and labels is not None else ()
     if ordered and not steps:
@@ -86,23 +88,38 @@ def locate(
     return _segments(seen, edges, threshold)
 
 
-def _segments(seen: Evidence, edges: list[float], threshold: float) -> Spans:
-    """Label the stretches between boundaries, and join neighbours that agree.
+def _grid(seen: Evidence, edges: list[float]) -> tuple[np.ndarray, np.ndarray]:
+    """Where each sample's stretch begins, with the end last, and the cost of changing label there.
 
-    Within a long stretch the label may still change, where the evidence does for several seconds.
+    A boundary between two samples says where exactly the change would be, and makes it cheap.
     """
-    pieces: list[tuple[float, float, int | None]] = []
-    width = max(1, round(5 * len(seen.times) / seen.duration))
-    for start, end in pairwise(edges):
-        rows = seen.rows(start, end)
-        size = width if end - start > 8 else 2 * len(rows)
-        present = uniform_filter1d(seen.present[rows], size, axis=0)
-        moving = uniform_filter1d(seen.moving[rows].astype(float), size) >= 0.25
-        cuts = [start, *(seen.times[rows[:-1]] + seen.times[rows[1:]]) / 2, end]
-        for (begin, finish), row, alive in zip(pairwise(cuts), present, moving, strict=True):
-            pieces.append((begin, finish, int(row.argmax()) if alive and row.max() >= threshold else None))
-    runs = ((label, list(run)) for label, run in groupby(pieces, key=lambda piece: piece[2]))
-    return Spans(seen.span(run[0][0], run[-1][1], label) for label, run in runs if label is not None)
+    cuts = np.r_[0, (seen.times[:-1] + seen.times[1:]) / 2, seen.duration]
+    costs = np.full(len(seen.times), CHANGE)
+    for edge in edges[1:-1]:
+        if 0 < (place := np.searchsorted(seen.times, edge)) < len(costs):
+            cuts[place], costs[place] = edge, CHANGE_AT_BOUNDARY
+    return cuts, costs
+
+
+def _gains(seen: Evidence, threshold: float, cuts: np.ndarray) -> np.ndarray:
+    """What each label gains over background at each sample."""
+    present = seen.present * np.where(seen.moving, 1, threshold / 2)[:, None]
+    return np.log(present / threshold + 0.1) * np.diff(cuts)[:, None]
+
+
+def _segments(seen: Evidence, edges: list[float], threshold: float) -> Spans:
+    """The best path through the labels and background, paying for each change."""
+    cuts, costs = _grid(seen, edges)
+    gains = np.pad(_gains(seen, threshold, cuts), ((0, 0), (1, 0)))  # column 0 is background
+    best, leaders, stayed = gains[0], np.zeros(len(gains), int), np.ones(gains.shape, bool)
+    for time in range(1, len(gains)):
+        leaders[time], stayed[time] = best.argmax(), best >= best.max() - costs[time]
+        best = np.maximum(best, best.max() - costs[time]) + gains[time]
+    path = [int(best.argmax())]
+    for time in range(len(gains) - 1, 0, -1):
+        path.append(path[-1] if stayed[time, path[-1]] else leaders[time])
+    runs = ((state, [time for time, _ in run]) for state, run in groupby(enumerate(path[::-1]), key=lambda row: row[1]))
+    return Spans(seen.span(cuts[rows[0]], cuts[rows[-1] + 1], state - 1) for state, rows in runs if state)
 
 
 def _align(seen: Evidence, steps: list[int], edges: list[float], threshold: float) -> Spans:
@@ -111,20 +128,17 @@ def _align(seen: Evidence, steps: list[int], edges: list[float], threshold: floa
     if count < len(steps):
         raise VidlabError(f"{seen.video}: {seen.duration:.1f} s is too short for {len(steps)} steps")
     gains = np.zeros((count, states))
-    gains[:, 1::2] = np.log(seen.present[:, steps] * np.where(seen.moving, 1, 0.3)[:, None] / threshold + 1e-3)
+    cuts, costs = _grid(seen, edges)
+    gains[:, 1::2] = _gains(seen, threshold, cuts)[:, steps]
     best = np.where(np.arange(states) < 2, gains[0], -np.inf)
     moves = np.zeros((count, states), np.int8)
     for time in range(1, count):
         options = np.full((3, states), -np.inf)
-        options[0], options[1, 1:], options[2, 3::2] = best, best[:-1], best[1:-2:2]
+        options[0], options[1, 1:], options[2, 3::2] = best, best[:-1] - costs[time], best[1:-2:2] - costs[time]
         moves[time], best = options.argmax(axis=0), options.max(axis=0) + gains[time]
     path = np.empty(count, int)
     path[-1] = states - 2 + best[-2:].argmax()
     for time in range(count - 1, 0, -1):
         path[time - 1] = path[time] - moves[time, path[time]]
-    cuts = np.r_[0, (seen.times[:-1] + seen.times[1:]) / 2, seen.duration]
-    for edge in edges[1:-1] if count > 1 else ():  # a boundary between two samples says where the change is
-        if 0 < (place := np.searchsorted(seen.times, edge)) < count:
-            cuts[place] = edge
     held = (np.flatnonzero(path == 2 * number + 1) for number in range(len(steps)))
     return Spans(seen.span(cuts[rows[0]], cuts[rows[-1] + 1], step) for rows, step in zip(held, steps, strict=True))

@@ -1,8 +1,7 @@
 # %% [markdown]
 # # 09 · Which model for my budget?
 #
-# *About 90 seconds on 2 CPU cores with three models, and a few minutes with all. Downloads the seven classifiers,
-# 5.6 GB, once.*
+# *About four minutes on 2 CPU cores, most of it for the language model. Downloads the whole catalog, 7.6 GB, once.*
 
 # %%
 import pandas as pd
@@ -44,7 +43,7 @@ for run in ["cold", "warm"]:
 # %%
 vidlab.free_memory(xclip)
 comparison = vidlab.compare(data)
-assert comparison["xclip"].top1 == result.top1
+assert comparison["xclip"].top1.value == result.top1.value
 comparison
 
 # %% [markdown]

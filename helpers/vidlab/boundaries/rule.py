@@ -44,9 +44,10 @@ def _fade(before: np.ndarray, now: np.ndarray, after: np.ndarray) -> float:
     """The bottom of a fade through black, or colours that change wholesale while the camera holds still."""
     lit = min(before[:, BRIGHTNESS].max(), after[:, BRIGHTNESS].max())
     dip = 1.5 * (1 - now[BRIGHTNESS] / lit) if lit > 0.1 else 0.0
+    around = np.concatenate([before[-12:], now[None], after[:12]])
     change = np.linalg.norm(after[:12, COLOURS].mean(axis=0) - before[-12:, COLOURS].mean(axis=0))
-    speed = np.linalg.norm(np.median(np.concatenate([before[-12:], after[:12]])[:, CAMERA], axis=0))
-    return float(max(dip, min(1.4, change / (0.45 + speed))))
+    jump = np.linalg.norm(np.diff(around[:, COLOURS], axis=0), axis=1).max()  # the part that a cut explains
+    return float(max(dip, (change - jump) / (0.3 + np.linalg.norm(np.median(around[:, CAMERA], axis=0)))))
 
 
 def _camera(before: np.ndarray, after: np.ndarray) -> float:

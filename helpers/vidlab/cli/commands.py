@@ -18,13 +18,25 @@ def classify(options: Namespace) -> int:
     from vidlab.sampling import Views
 
     examples = gather(options.paths)
-    settings = {"labels": _labels(options), "views": Views.parse(options.views), "sampling": options.sampling}
+    settings: dict[str, Any] = {
+        "labels": _labels(options),
+        "views": Views.parse(options.views),
+        "sampling": options.sampling,
+    }
     results: Iterable[Any]
     if options.output:
         from vidlab.archive import classify_to_file
 
         vidlab.ledger.check_format(options.output)
-        results = classify_to_file(examples, options.output, _model(options), **settings)
+        results = classify_to_file(examples, options.output, _model(options), ray=options.ray, **settings)
+    elif options.ray:
+        from vidlab.cluster import classify_on_ray
+
+        model = _model(options)
+        settings["labels"] = model.vocabulary(settings["labels"])
+        results = progress(
+            classify_on_ray(examples, model, address=options.ray, **settings), "Classifying", len(examples)
+        )
     else:
         results = progress(classify_each(examples, _model(options), **settings), "Classifying", len(examples))
     kept, failed = [], 0
@@ -79,7 +91,7 @@ def fewshot(options: Namespace) -> None:
 
 
 def fit(options: Namespace) -> None:
-    names = ("method", "epochs", "learning_rate", "flip", "overwrite", "seed", "device", "precision")
+    names = ("method", "epochs", "learning_rate", "flip", "overwrite", "seed", "fast", "device", "precision")
     result = vidlab.fit(_data(options), options.output, options.model, **_given(options, *names))
     _report(options, result, [result.summary()])
 
@@ -136,6 +148,20 @@ def caption(options: Namespace) -> int:
     return int(all(each.error for each in captions))
 
 
+def export(options: Namespace) -> None:
+    gap = vidlab.export_onnx(options.model, options.output, _labels(options), overwrite=options.overwrite)
+    _report(
+        options,
+        f"Wrote {options.output}; it differs from torch by {gap:.1e}.",
+        [{"output": options.output, "difference": gap}],
+    )
+
+
+def extract(options: Namespace) -> None:
+    clips = vidlab.extract(_data(options), options.output, _model(options))
+    _report(options, f"Wrote {clips:,} clips to {options.output}.", [{"output": options.output, "clips": clips}])
+
+
 def cache(options: Namespace) -> None:
     from vidlab.inference import cache
 
@@ -185,7 +211,7 @@ def doctor(options: Namespace) -> int:
 
 
 def _model(options: Namespace) -> Any:
-    return vidlab.load_model(options.model, device=options.device, precision=options.precision)
+    return vidlab.load_model(options.model, fast=options.fast, device=options.device, precision=options.precision)
 
 
 def _given(options: Namespace, *names: str) -> dict[str, Any]:

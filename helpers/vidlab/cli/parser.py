@@ -40,6 +40,7 @@ def build_parser() -> ArgumentParser:
             sub.add_argument(flag, **SHARED[flag])
         if model:
             sub.add_argument("--model", default=model, help=f"{MODELS} (default: {model}; * non-commercial)")
+            sub.add_argument("--fast", action="store_true", help="trade a little fidelity for speed")
             sub.add_argument("--device", help="cuda, mps or cpu (default: the best present)")
             sub.add_argument("--precision", choices=("float32", "bfloat16", "float16"))
         sub.add_argument("--json", action="store_true", help="print one JSON object a line")
@@ -47,6 +48,8 @@ def build_parser() -> ArgumentParser:
 
     sub = command("classify", "say what happens in videos", "paths", "--labels", "--views", "--sampling", model="xclip")
     sub.add_argument("--output", metavar="FILE", help="stream to a .csv, .parquet or .jsonl file; run again to resume")
+
+    sub.add_argument("--ray", nargs="?", const="local", metavar="ADDRESS", help="run on Ray: here, or on a cluster")
 
     scoring = (*SELECT, "--labels", "--csv")
     command("evaluate", "score a model on labelled clips", *scoring, "--views", "--sampling", model="xclip")
@@ -91,7 +94,7 @@ def build_parser() -> ArgumentParser:
 
     sub = command("locate", "find when each label happens in an untrimmed video", "video", "--labels", model="siglip2")
     sub.add_argument("--ordered", action="store_true", help="the labels are steps, to be found once each and in order")
-    sub.add_argument("--threshold", type=float, help="the evidence that a span needs (default: 0.3)")
+    sub.add_argument("--threshold", type=float, help="the evidence that a span needs (default: 0.2)")
     sub.add_argument("--output", metavar="FILE.json", help="also save the spans as ActivityNet results")
 
     sub = command("search", "find the moments that show some words", "text", "paths", model="siglip2")
@@ -109,6 +112,14 @@ def build_parser() -> ArgumentParser:
     sub = command("caption", "describe clips in words", "paths", model="smolvlm2")
     sub.add_argument("--unique", action="store_true", help="add what sets each clip apart from the others")
     sub.add_argument("--prompts", metavar="FILE", help="the prompts to choose among, one a line")
+
+    sub = command("export", "write a model as one ONNX file", "--labels")
+    sub.add_argument("--model", default="xclip", help="a name, a Hub id or a saved classifier (default: xclip)")
+    sub.add_argument("--output", required=True, metavar="FILE.onnx")
+    sub.add_argument("--overwrite", action="store_true")
+
+    sub = command("extract", "decode labelled clips once, into WebDataset shards", *SELECT, model="xclip")
+    sub.add_argument("--output", required=True, metavar="FOLDER")
 
     command("cache", "show the size of the feature cache").add_argument("--clear", action="store_true")
     command("models", "list the catalog, with licences")

@@ -123,7 +123,7 @@ class LabelledClips(Table, Sequence[Example]):
             if len(kept) < len(train):
                 say(f"Left out {len(train) - len(kept)} training clips that share a recording with held-out ones.")
             return train.only(kept), held_out
-        for fold in self.folds(seed=seed):
+        for fold in sorted(self.folds(seed=seed), key=lambda fold: abs(len(fold[1]) - len(self) / 4)):
             train, held_out = (self.only(self[i] for i in part.tolist()) for part in fold)
             if train.classes == self.classes:
                 return train, held_out

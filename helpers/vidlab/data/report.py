@@ -10,6 +10,7 @@ import pandas as pd
 
 from vidlab.data.examples import Example
 from vidlab.data.recordings import copies
+from vidlab.data.shards import Extracted
 from vidlab.errors import VideoError
 from vidlab.progress import progress
 from vidlab.tables import Table
@@ -59,12 +60,13 @@ class Report(Table):
 
 
 def inspect(examples: Sequence[Example], groups: Sequence[str], name: str) -> Report:
-    paths = list(dict.fromkeys(example.path for example in examples))
+    extracted = {example.path: example.length for example in examples if isinstance(example, Extracted)}
+    paths = list(dict.fromkeys(example.path for example in examples if example.path not in extracted))
     chunks = [paths[start : start + 64] for start in range(0, len(paths), 64)]
     with ThreadPoolExecutor(4) as pool:
         read = pool.map(lambda chunk: [_duration(path) for path in chunk], chunks)
         flat = progress((each for chunk in read for each in chunk), "Reading headers", len(paths), "file")
-        durations = dict(zip(paths, flat, strict=True))
+        durations = dict(zip(paths, flat, strict=True)) | extracted
     rows, unreadable = [], []
     splits_of: dict[object, set[str]] = defaultdict(set)
     for example, group in zip(examples, groups, strict=True):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vidlab import hub
 from vidlab.catalog import KINETICS
-from vidlab.data import published
+from vidlab.data import published, shards
 from vidlab.data.examples import Example
 from vidlab.data.folders import read_folders
 from vidlab.data.generated import motion_clips
@@ -64,6 +64,8 @@ def _open(source: PathLike, videos: PathLike | None = None, fold: int = 1) -> La
         raise DataError(f"fold {fold}: the published folds are 1, 2 and 3")
     root = Path(videos).expanduser().absolute() if videos else path if path.is_dir() else path.parent
     name = f"{path.parent.name} {path.name}" if path.name.lower() in ("train", "val", "test") else path.name
+    if tars := sorted(path.glob(shards.PATTERN)):
+        return LabelledClips(shards.read_shards(tars), name)
     files = published.annotation_files(path) if path.is_dir() else [path]
     if layout := published.recognise(files, fold):
         return _tidy(published.attach(layout[1], list(find_videos(root)), root), name, layout[0])

@@ -36,9 +36,10 @@ def _digest(path: Path, *state: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def entry(video: Path, *settings: object) -> Path:
-    """Where the features of this content, under these settings, are kept."""
-    name = hashlib.sha256(repr((VERSION, content_digest(video), settings)).encode()).hexdigest()
+def entry(video: Path | str, *settings: object) -> Path:
+    """Where the features of this content, under these settings, are kept. Text is taken as a digest."""
+    content = video if isinstance(video, str) else content_digest(video)
+    name = hashlib.sha256(repr((VERSION, content, settings)).encode()).hexdigest()
     return cache_folder("features") / name[:2] / f"{name[2:40]}.safetensors"
 
 

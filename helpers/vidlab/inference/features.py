@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from vidlab.data import Data, Example, LabelledClips, labelled_clips
+from vidlab.data.shards import Extracted
 from vidlab.errors import DataError, VideoError
 from vidlab.inference import cache, pipeline
 from vidlab.inference.pipeline import Sample
@@ -42,7 +43,14 @@ def cached(data: LabelledClips, model: Model, kind: str = "pooled", sampling: st
 
     def look_up(example: Example) -> tuple[Path | None, Sample]:
         try:
-            file = cache.entry(example.path, identity, kind, sampling, example.start, example.end)
+            file = cache.entry(
+                example.digest if isinstance(example, Extracted) else example.path,
+                identity,
+                kind,
+                sampling,
+                example.start,
+                example.end,
+            )
         except VideoError as error:
             return None, Sample(example, error=str(error))
         if (stored := cache.read(file)) is not None:

@@ -1,16 +1,18 @@
 """Decoding ahead of the model, and batching views across videos."""
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
-from typing import TypeVar
+from itertools import chain, islice
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 
+from vidlab.catalog import Checkpoint
 from vidlab.data.examples import Example
 from vidlab.errors import VideoError
 from vidlab.models import Model, hardware
@@ -34,13 +36,21 @@ class Sample:
     ready: bool = False  # `values` already holds the output
 
 
-def decoding_side(model: Model, crops: int = 1, resized_later: bool = False) -> int:
+class Feed(NamedTuple):
+    """All that decoding needs to know of a model, for a worker that has no weights."""
+
+    checkpoint: Checkpoint
+    device: torch.device
+    fast: bool
+
+
+def decoding_side(model: Model | Feed, crops: int = 1, resized_later: bool = False) -> int:
     """The shorter side to decode at: the model's own, or, if `crop` will resize, just enough to keep frames small."""
     side = short_side_for(model.checkpoint, crops)
     return 2 * model.checkpoint.crop if resized_later or side is None else side
 
 
-def decode(example: Example, model: Model, views: Views, sampling: str = "auto", threads: int = 1) -> Sample:
+def decode(example: Example, model: Model | Feed, views: Views, sampling: str = "auto", threads: int = 1) -> Sample:
     """All the views of one example, from one pass through its file. A bad file gives an `error`."""
     began, checkpoint = time.perf_counter(), model.checkpoint
     on_gpu = model.device.type == "cuda"
@@ -63,7 +73,7 @@ def prefetch(
     """`map` on a pool of threads, in order, with a bounded number of results waiting."""
     workers = workers or min(hardware.cores(), 12)
     pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(workers, thread_name_prefix="vidlab-decode") as pool:
+    with ThreadPoolExecutor(workers, "vidlab-decode", _keep_to_one_core, [torch.get_num_threads()]) as pool:
         try:
             for item in items:
                 pending.append(pool.submit(work, item))
@@ -75,15 +85,23 @@ def prefetch(
             pool.shutdown(cancel_futures=True)
 
 
+def _keep_to_one_core(usual: int) -> None:
+    """Stop torch from spreading this worker's arithmetic over cores that other workers are using."""
+    torch.get_num_threads()  # a thread takes the process's setting at its first use, so use it first
+    torch.set_num_threads(1)
+    # That also changed the setting that later threads start from. Another thread can put it back.
+    (restore := threading.Thread(target=torch.set_num_threads, args=[usual])).start()
+    restore.join()
+
+
 def samples(examples: Iterable[Example], model: Model, views: Views, sampling: str = "auto") -> Iterator[Sample]:
     """Decode examples in parallel. A lone one gets all the cores to itself."""
     sample_times(1.0, model.checkpoint, views.clips, sampling)  # a bad option fails before any work
     examples = iter(examples)
     first = list(islice(examples, 2))
     threads = 0 if len(first) == 1 else 1
-    everything = (example for part in (first, examples) for example in part)
     ahead = model.batch_size // len(views)
-    return prefetch(lambda example: decode(example, model, views, sampling, threads), everything, ahead)
+    return prefetch(lambda example: decode(example, model, views, sampling, threads), chain(first, examples), ahead)
 
 
 def infer(decoded: Iterable[Sample], step: Callable[[torch.Tensor], torch.Tensor], model: Model) -> Iterator[Sample]:
@@ -110,6 +128,23 @@ def _flush(waiting: list[Sample], step: Callable[[torch.Tensor], torch.Tensor]) 
     return waiting
 
 
-def probabilities(decoded: Iterable[Sample], model: Model, labels: tuple[str, ...]) -> Iterator[Sample]:
-    """Each sample with a row of probabilities for each of its views. `labels` come from `vocabulary`."""
-    return infer(decoded, lambda views: model.run(views, lambda x: model.score(x, labels)).softmax(-1), model)
+def scoring(model: Model, labels: tuple[str, ...]) -> Callable[[torch.Tensor], torch.Tensor]:
+    """From views to logits, for labels that `vocabulary` has already checked."""
+    return lambda views: model.run(views, lambda inputs: model.score(inputs, labels))
+
+
+def logits(
+    examples: Iterable[Example], model: Model, labels: tuple[str, ...], views: Views, sampling: str = "auto"
+) -> Iterator[Sample]:
+    """Each example with a row of logits for each of its views. `labels` come from `vocabulary`."""
+    examples, step = iter(examples), scoring(model, labels)
+    first = list(islice(examples, 2 * hardware.cores()))
+    if model.device.type != "cpu" or not model.reentrant or len(first) < 2 * hardware.cores():
+        return infer(samples(chain(first, examples), model, views, sampling), step, model)
+    # With enough clips, a CPU does best when each core takes its own from file to scores.
+    sample_times(1.0, model.checkpoint, views.clips, sampling)
+    if model.network is not None:
+        model.warm(labels)
+    return prefetch(
+        lambda each: _flush([decode(each, model, views, sampling)], step)[0], chain(first, examples), len(first)
+    )

@@ -25,6 +25,7 @@ class Model(ABC):
 
     labels: tuple[str, ...] | None = None
     fast = False
+    reentrant = True  # whether several threads may run it at once
     fitted_on: frozenset[str] = frozenset()  # fingerprints of the files that a fitted classifier learned from
     watch_seconds: float | None = None  # the window that a fitted classifier was taught on
     revision = ""  # tells these weights from any others
@@ -66,6 +67,9 @@ class Model(ABC):
     def training_labels(self) -> tuple[str, ...]:
         """The classes that it was taught with labels, as far as is known."""
         return self.labels or (names.kinetics400() if self.checkpoint.trained_on == KINETICS else ())
+
+    def warm(self, labels: tuple[str, ...]) -> None:  # noqa: B027
+        """Do now, on all cores, whatever these labels need done once."""
 
     def match(self, features: torch.Tensor, labels: tuple[str, ...]) -> torch.Tensor:
         """Logits from vectors that `features` gave earlier. X-CLIP cannot: it adapts its labels to the video."""

@@ -104,6 +104,8 @@ class Reading:
 class Language(Model):
     """As a classifier it scores each label as an answer, less how readily it gives that answer with no frames."""
 
+    reentrant = False
+
     def __init__(
         self, checkpoint: Checkpoint, network: Any, device: torch.device, dtype: torch.dtype, processor: Any
     ) -> None:

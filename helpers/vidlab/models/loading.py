@@ -37,22 +37,23 @@ ARCHITECTURES = {
 def load_model(
     name: PathLike = "xclip",
     *,
+    fast: bool = False,
     device: str | torch.device | None = None,
     precision: str | torch.dtype | None = None,
     revision: str | None = None,
 ) -> Model:
-    """Load a catalog name, a Hub id or a folder, on the best device at its best safe precision."""
+    """Load a catalog name, a Hub id or a folder, on the best device at its best safe precision.
+
+    `fast` trades a little fidelity for speed: 8-bit arithmetic, fewer tokens and quicker decoding.
+    """
     name = os.fspath(name)
     device = hardware.pick_device(device)
     dtype = hardware.pick_precision(device, precision)
-    folder = checkpoints.fetch(name, revision)
-    if saved.is_classifier(folder):
-        model: Model = saved.load(folder, lambda *backbone: build(*backbone, device, dtype))
-    else:
-        model = build(name, folder, device, dtype)
+    model = open_model(name, device, dtype, revision)
     from vidlab.models.tuning import freeze
 
-    freeze(model.network, device, dtype)
+    freeze(model.network, device, dtype, fast)
+    model.fast = fast
     memory.give_back()
     model.batch_size = hardware.batch_size(device, model.hidden_values)
     if model.checkpoint.non_commercial:
@@ -74,8 +75,15 @@ def as_model(model: Model | PathLike) -> Model:
     return kept
 
 
-def build(name: str, folder: Path, device: torch.device, dtype: torch.dtype) -> Model:
-    """The model with its faster parts in, still in float32 on the CPU, and still trainable."""
+def open_model(name: str, device: torch.device, dtype: torch.dtype, revision: str | None = None) -> Model:
+    """The model with its faster parts in, but still in float32 on the CPU, so that it can be trained or exported."""
+    folder = checkpoints.fetch(name, revision)
+    if saved.is_classifier(folder):
+        return saved.load(folder, lambda *backbone: _build(*backbone, device, dtype))
+    return _build(name, folder, device, dtype)
+
+
+def _build(name: str, folder: Path, device: torch.device, dtype: torch.dtype) -> Model:
     family = checkpoints.family_of(folder, name)
     with quiet_transformers():
         from vidlab.models.tuning import tune

@@ -1,5 +1,6 @@
 """What X-CLIP, CLIP and SigLIP share: labels are text, and each is encoded only once."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,8 @@ class OpenVocabulary(Model):
         super().__init__(checkpoint, network, device, dtype)
         self.tokenizer = tokenizer
         self.temperature = float(network.logit_scale.detach().exp())  # read before it is rounded to 16 bits
+        self.bias = float(getattr(network, "logit_bias", 0.0))
+        self._encoding = threading.Lock()
         self._known: dict[str, torch.Tensor] = {}
         self._latest: tuple[tuple[str, ...], torch.Tensor] | None = None
 
@@ -41,11 +44,14 @@ class OpenVocabulary(Model):
 
     def label_vectors(self, labels: tuple[str, ...]) -> torch.Tensor:
         """The text vectors of these class names, put in the checkpoint's prompt."""
-        latest = self._latest
-        if latest is None or latest[0] != labels:
-            prompts = [str(self.checkpoint.prompt).format(phrase(name)) for name in labels]
-            self._latest = latest = labels, self.text_vectors(prompts)
-        return latest[1]
+        with self._encoding:
+            if self._latest is None or self._latest[0] != labels:
+                prompts = [str(self.checkpoint.prompt).format(phrase(name)) for name in labels]
+                self._latest = labels, self.text_vectors(prompts)
+            return self._latest[1]
+
+    def warm(self, labels: tuple[str, ...]) -> None:
+        self.label_vectors(labels)
 
     @torch.no_grad()
     def text_vectors(self, texts: Sequence[str]) -> torch.Tensor:

@@ -32,6 +32,7 @@ class Classifier(Model):
     ) -> None:
         super().__init__(checkpoint, backbone.network, backbone.device, backbone.dtype)
         self.backbone, self.labels, self.parameters = backbone, tuple(labels), backbone.parameters
+        self.reentrant = backbone.reentrant
         self.head, self.pool = head.to(self.device), pool and pool.to(self.device)
 
     @property

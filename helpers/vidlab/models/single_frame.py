@@ -19,4 +19,4 @@ class SingleFrame(OpenVocabulary):
 
     def match(self, features: torch.Tensor, labels: tuple[str, ...]) -> torch.Tensor:
         text = F.normalize(self.label_vectors(labels).float(), dim=-1).to(features.device)
-        return self.temperature * features @ text.T + float(getattr(self.network, "logit_bias", 0.0))
+        return self.temperature * features @ text.T + self.bias

@@ -1,11 +1,13 @@
 """Faster parts for transformers' models. Each computes what the part it replaces computes."""
 
+import threading
 from typing import Any
 
 import torch
 from torch import nn
 
 from vidlab.models.attention import attention
+from vidlab.models.fast import accelerate
 
 GELUS = {
     "GELUActivation": "none",
@@ -35,6 +37,8 @@ def tune(network: Any, device: torch.device, dtype: torch.dtype) -> None:
                 setattr(module, name, Patches(child))
             elif type(child).__name__ == "TimesformerSelfAttention":
                 setattr(module, name, FusedAttention(child))
+            elif type(child).__name__ == "QuickGELUActivation":
+                setattr(module, name, QuickGelu())
             elif GELUS.get(type(child).__name__) == "tanh":
                 setattr(module, name, nn.GELU("tanh"))
 
@@ -45,7 +49,7 @@ def _tokens_first(_: nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch
     return inputs[0], tokens, tokens
 
 
-def freeze(network: Any, device: torch.device, dtype: torch.dtype) -> None:
+def freeze(network: Any, device: torch.device, dtype: torch.dtype, fast: bool = False) -> None:
     """Move the network into place for inference alone, and rearrange weights that will never change."""
     module: Any
     for module in network.modules():
@@ -53,6 +57,8 @@ def freeze(network: Any, device: torch.device, dtype: torch.dtype) -> None:
             first, second = module.temporal_attention.output.dense, module.temporal_dense
             first.weight.data, first.bias.data = second.weight @ first.weight, second(first.bias)
             module.temporal_dense = nn.Identity()
+    if fast and network.config.model_type in TESTED:
+        accelerate(network, device, dtype)
     if device.type == "cpu" and dtype != torch.float16 and _packs(dtype) and network.config.model_type in TESTED:
         _pack(network, dtype)
     for weight in network.parameters():  # not buffers: tables of positions need their precision
@@ -67,7 +73,7 @@ def _pack(network: nn.Module, dtype: torch.dtype) -> None:
         for linear, activation in MLPS:
             function = getattr(module, activation, None)
             gelu = function.approximate if isinstance(function, nn.GELU) else GELUS.get(type(function).__name__)
-            if gelu and hasattr(module, linear):
+            if gelu and type(getattr(module, linear, None)) is nn.Linear:
                 gelus[linear] = gelu
                 setattr(module, activation, nn.Identity())
         for name, child in module.named_children():
@@ -79,6 +85,14 @@ def _packs(dtype: torch.dtype) -> bool:
     if not torch.backends.mkldnn.is_available() or not torch.cpu.get_capabilities().get("avx2"):
         return False
     return dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+class QuickGelu(nn.Module):
+    """x * sigmoid(1.702 x), with one new tensor instead of three."""
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        gate = (inputs * 1.702).sigmoid_()
+        return gate * inputs if inputs.requires_grad else gate.mul_(inputs)
 
 
 class PackedLinear(nn.Module):
@@ -133,6 +147,7 @@ class Rotary:
 
     def __init__(self) -> None:
         self.tables: dict[tuple, tuple[torch.Tensor, ...]] = {}
+        self.kept = threading.local()  # once the fast path has merged tokens: their `places`, `among` how many
 
     def attach(self, layer: Any) -> None:
         self.width, self.grid = layer.d_dim, layer.grid_size
@@ -140,10 +155,13 @@ class Rotary:
         layer.apply_rotary_embeddings = self
 
     def __call__(self, heads: torch.Tensor, positions: None) -> torch.Tensor:
-        kind = (*heads.shape[2:], heads.device, heads.dtype)
+        places = getattr(self.kept, "places", None)
+        kind = (heads.shape[2] if places is None else self.kept.among, heads.shape[3], heads.device, heads.dtype)
         if kind not in self.tables:
-            self.tables[kind] = tuple(table.to(heads) for table in self._build(*heads.shape[2:]))
+            self.tables[kind] = tuple(table.to(heads) for table in self._build(*kind[:2]))
         cos, sin, turn = self.tables[kind]
+        if places is not None:
+            cos, sin = cos[places], sin[places]
         heads = heads.transpose(1, 2)  # back to the order it has in memory
         return (heads @ turn).mul_(sin).addcmul_(heads, cos).transpose(1, 2)
 

@@ -8,9 +8,9 @@ from vidlab.clip import resize
 from vidlab.sampling import sample_times
 
 
-def jittered_times(duration: float, checkpoint: Checkpoint, generator: np.random.Generator) -> np.ndarray:
-    """One of the clips that many views would take."""
-    return sample_times(duration, checkpoint, clips=16)[generator.integers(16)]
+def jittered_times(duration: float, checkpoint: Checkpoint, generator: np.random.Generator, clips: int) -> np.ndarray:
+    """One of the clips that this many views would take."""
+    return sample_times(duration, checkpoint, clips)[generator.integers(clips)]
 
 
 def augment(

@@ -10,13 +10,13 @@ import torch
 from torch import nn
 
 from vidlab import probes
-from vidlab.data import Example, LabelledClips
+from vidlab.data import Example, LabelledClips, shards
 from vidlab.errors import VideoError
 from vidlab.inference import pipeline
 from vidlab.inference.features import Features, cached
-from vidlab.models import Model, checkpoints
+from vidlab.models import Model
 from vidlab.models.heads import AttentivePool
-from vidlab.models.loading import build
+from vidlab.models.loading import open_model
 from vidlab.progress import progress
 from vidlab.sampling import Views
 from vidlab.training.augment import augment, jittered_times
@@ -81,7 +81,7 @@ def finetune(lesson: Lesson, method: str, flip: bool) -> tuple[Weights, list[dic
     frozen, data = lesson.model, lesson.train.data
     source, checkpoint = frozen.checkpoint.source, frozen.checkpoint
     revision = None if Path(source).is_absolute() else frozen.revision
-    model = build(source, checkpoints.fetch(source, revision), frozen.device, frozen.dtype)
+    model = open_model(source, frozen.device, frozen.dtype, revision)
     changes = unfreeze(model.network, method)
     model.network.to(model.device)
     head = StandardisedHead(lesson.train.vectors, lesson.train.labels).to(model.device)
@@ -89,7 +89,9 @@ def finetune(lesson: Lesson, method: str, flip: bool) -> tuple[Weights, list[dic
     def load(position: int, epoch: int) -> Pair:
         example, generator = data[position], np.random.default_rng([lesson.recipe.seed, epoch, position])
         video, start, length = example.open(threads=1)
-        times = start + jittered_times(length, checkpoint, generator)
+        times = start + jittered_times(
+            length, checkpoint, generator, shards.CLIPS if isinstance(example, shards.Extracted) else 16
+        )
         clip = video.frames_at(times, short_side=checkpoint.crop * 8 // 7)
         return augment(clip.pixels, checkpoint.crop, generator, flip=flip), lesson.label(example)
 
