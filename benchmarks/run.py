@@ -5,7 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-LONG = ("soak", "sweep", "learning", "questions")  # ten minutes or more each, so they run only when named
+LONG = (
+    "soak",
+    "sweep",
+    "fewshot",
+    "finetune",
+    "accuracy",
+    "questions",
+)  # up to a quarter of an hour each, so they run only when named
 HERE = Path(__file__).parent
 scripts = {script.stem.removeprefix("bench_"): script for script in sorted(HERE.glob("bench_*.py"))}
 if unknown := set(sys.argv[1:]) - scripts.keys():

@@ -103,11 +103,11 @@ def fit(
     encoded = features(train, model)
     _check_classes(encoded.data, data.classes)
     seconds = float(np.median(encoded.seconds))
-    facts = {"labels": data.classes, "method": method, "window_seconds": round(seconds, 2) or None}
+    facts: dict[str, Any] = {"labels": data.classes, "method": method, "window_seconds": round(seconds, 2) or None}
     history: list[dict[str, Any]] = []
     if method == "probe":
         weights = methods.probe(encoded.vectors, encoded.labels)
-        accuracy, basis = _probe_accuracy(encoded, test and features(test, model), seed)
+        accuracy, basis = _probe_accuracy(encoded, features(test, model) if test else None, seed)
     else:
         usual = methods.RECIPES[method]
         recipe = replace(

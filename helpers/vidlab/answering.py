@@ -5,15 +5,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from vidlab.activity import Gate
+from vidlab.classification import Sources, gather
 from vidlab.clip import Clip
-from vidlab.data import Example
 from vidlab.errors import VidlabError
 from vidlab.inference.timeline import Timeline, image_model, timeline
 from vidlab.models import Model, as_model
@@ -34,7 +33,6 @@ SCAFFOLD = re.compile(
     re.IGNORECASE,
 )
 ORDINALS = {"first": 0, "second": 1, "third": 2, "fourth": 3, "last": -1}
-Footage = PathLike | Example | Sequence[PathLike | Example]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,7 +75,7 @@ def topic(question: str) -> str:
 
 
 def ask(
-    video: Footage,
+    video: Sources,
     question: str,
     options: Sequence[str] | str | None = None,
     model: Model | PathLike = "smolvlm2",
@@ -94,10 +92,7 @@ def ask(
     if policy not in POLICIES or not 0 <= frames <= MAX_FRAMES or not question.strip():
         raise VidlabError(f"ask a question, with 0 to {MAX_FRAMES} frames and a policy of {' or '.join(POLICIES)}")
     choices = [each.strip() for each in options.split(",")] if isinstance(options, str) else list(options or ())
-    parts = [
-        each if isinstance(each, Example) else Example(Path(each).expanduser())
-        for each in (video if isinstance(video, list | tuple) else [video])
-    ]
+    parts = gather(video)
     opened = [part.open() for part in parts]
     reader = language_model(as_model(model))
     cost = {"index_frames": 0, "index_frames_new": 0, "index_seconds": 0.0}

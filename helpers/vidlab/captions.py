@@ -4,6 +4,7 @@ The second follows "It's Just Another Day: Unique Video Captioning by Discrimina
 that paper's exhaustive search over prompts, not its trained predictor.
 """
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -104,8 +105,8 @@ def caption(
     is described too: the stretch after a clip that has an end, else the close of the file.
     """
     examples = gather(videos)
-    bank = read_text(Path(prompts)).splitlines() if isinstance(prompts, str | Path) else prompts or PROMPTS
-    bank = [prompt.strip() for prompt in bank if prompt.strip()] if unique else []  # type: ignore[union-attr]
+    bank = read_text(Path(prompts)).splitlines() if isinstance(prompts, str | os.PathLike) else prompts or PROMPTS
+    bank = [prompt.strip() for prompt in bank if prompt.strip()] if unique else []
     if unique and (not 0 < len(bank) <= 20 or len(examples) > MAX_CLIPS):
         raise DataError(f"unique captions take 1 to 20 prompts, and up to {MAX_CLIPS:,} clips at a time")
     writer, chooser = language_model(as_model(model)), image_model(as_model(index)) if unique else None

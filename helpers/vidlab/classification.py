@@ -19,8 +19,7 @@ from vidlab.storage import PathLike
 from vidlab.tables import Table
 from vidlab.video import find_videos
 
-Source = PathLike | Example
-Sources = Source | Iterable[Source]
+Sources = PathLike | Iterable[PathLike]  # a `Video` and an `Example` are paths too
 
 
 class Predictions(Table, list[Scores]):

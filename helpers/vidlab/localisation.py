@@ -49,17 +49,18 @@ class Evidence:
 def evidence(video: PathLike | Video, labels: Labels | None, model: Model | PathLike = "siglip2") -> Evidence:
     """From the search index for an image-and-text model; from sliding windows for any other."""
     video, model = as_video(video), as_model(model)
-    names = model.vocabulary(None if labels is None else (labels := read_labels(labels)))
+    given = None if labels is None else read_labels(labels)
+    names = model.vocabulary(given)
     if isinstance(model, SingleFrame):
         index = timeline(video.path, model)
         match = standing_out(index.vectors, model, names)
         times, motion, present = index.times, index.motion, expit(match - PRESENT) * softmax(2 * match, axis=1)
     else:
-        watch = Watch(video, model, labels, step=0.5)
+        watch = Watch(video, model, given, step=0.5)
         rows = [((w.start + w.end) / 2, w.motion, w.scores.probabilities) for w in progress(watch, "Watching")]
         times, motion, present = map(np.array, zip(*rows, strict=True))
-        if labels is not None:  # a fixed head scores all of its classes; report those asked for
-            present, names = present[:, positions(labels, names)], labels
+        if given:  # a fixed head scores all of its classes; report those asked for
+            present, names = present.take(positions(given, names), axis=1), given
     return Evidence(str(video.path), video.duration, names, times, present, motion >= Gate().motion / 3)
 
 

@@ -1,6 +1,7 @@
 """How far can the answers be trusted? The same questions blind, with one frame, and under each policy."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -86,7 +87,7 @@ def quiz(
     index: Model | PathLike = "siglip2",
 ) -> Quiz:
     """Score answers and evidence apart. A question whose video cannot be read is named and left out of every run."""
-    asked: Sequence[Question] = read_questions(questions) if isinstance(questions, str | Path) else list(questions)  # type: ignore[arg-type]
+    asked = read_questions(questions) if isinstance(questions, str | os.PathLike) else list(questions)
     model, index = as_model(model), as_model(index)
     runs = {
         "blind": (0, "uniform"),

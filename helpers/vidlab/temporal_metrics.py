@@ -34,7 +34,7 @@ def boundary_f1(
             true += len(raters[0])
             continue
         matched = [(_hits(rater, times, threshold * duration), len(rater)) for rater in raters]
-        best = max(matched, key=lambda pair: _f1(*pair, len(times)))
+        best = max(matched, key=lambda pair: _f1(pair[0], pair[1], len(times)))
         hits, true, detected = hits + best[0], true + best[1], detected + len(times)
     return _f1(hits, true, detected)
 

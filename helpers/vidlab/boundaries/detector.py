@@ -53,7 +53,7 @@ class Sampler:
 class Detector:
     """Give it frames in order. It reports each boundary once, at most `delay` seconds after it, and never retracts.
 
-    A causal detector looks half a second ahead, and the offline one two. `head` replaces the built-in rule.
+    A causal detector looks half a second ahead, and the offline one three times as far. `head` replaces the built-in rule.
     `threshold` is how strong a change must be, as a multiple of the usual.
     """
 

@@ -24,7 +24,9 @@ Row = dict[str, Any]
 
 def clean(marks: Iterable[Mapping[str, Any]], duration: float) -> list[float]:
     """One rater's boundary times, cleaned as the official release is. Its quirks are kept, and marked."""
-    events, cuts, starts, ends = [], [], [], []
+    events: list[float] = []
+    cuts: list[float] = []
+    starts, ends = [], []
     for mark in marks:
         middle, kind = (mark["start_time"] + mark["end_time"]) / 2, mark["label"].partition(" ")[0]
         if not MARGIN <= middle <= duration - MARGIN:

@@ -34,7 +34,7 @@ class _Array(list):
         self[:] = _values(state[-1], state[-3])
 
 
-STAND_INS = {
+STAND_INS: dict[str, Any] = {
     "numpy.dtype": _Number,
     "numpy.ndarray": None,
     "numpy.core.multiarray._reconstruct": lambda *_: _Array(),

@@ -48,7 +48,8 @@ def make_questions(
     """
     if len(data.classes) <= OPTIONS:
         raise DataError(f"{data.name}: questions with {OPTIONS} options need {OPTIONS + 1} classes or more")
-    generator, questions = np.random.default_rng(seed), []
+    generator = np.random.default_rng(seed)
+    questions: list[Question] = []
     while len(questions) < count:
         reel = reels.splice(_programme(data, clips, generator), seconds=3, size=(256, 342))
         asked = islice(_ask_about(reel, generator), min(per_reel, count - len(questions)))

@@ -73,7 +73,7 @@ def prefetch(
     """`map` on a pool of threads, in order, with a bounded number of results waiting."""
     workers = workers or min(hardware.cores(), 12)
     pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(workers, "vidlab-decode", _keep_to_one_core, [torch.get_num_threads()]) as pool:
+    with ThreadPoolExecutor(workers, "vidlab-decode", _keep_to_one_core, (torch.get_num_threads(),)) as pool:
         try:
             for item in items:
                 pending.append(pool.submit(work, item))

@@ -23,7 +23,7 @@ def gflops(model: Model, labels: tuple[str, ...]) -> float:
     def attention(query: list[int], key: list[int], value: list[int], *_: object, **__: object) -> int:
         return sdpa_flop_count(query, [*query[:2], *key[2:]], [*query[:2], *value[2:]])
 
-    formulas = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: attention}
+    formulas: dict = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: attention}
     if torch.backends.mkldnn.is_available():
         formulas |= {torch.ops.mkldnn._linear_pointwise: linear, torch.ops.onednn.qlinear_pointwise: linear}
     with FlopCounterMode(display=False, custom_mapping=formulas) as counter:

@@ -68,16 +68,16 @@ def merge(
     return merged.view(batch, kept, width), totals, stays.nonzero()[:, 1].view(batch, kept), stand_in
 
 
-def merge_alike(blocks: nn.ModuleList, schedule: dict[float, float]) -> None:
+def merge_alike(blocks: Any, schedule: dict[float, float]) -> None:
     """X-CLIP: at each depth in the schedule, join that share of a frame's patches to those most like them."""
     state, shares = threading.local(), {int(depth * len(blocks)): share for depth, share in schedule.items()}
 
-    def before(number: int, _: nn.Module, inputs: tuple) -> tuple:
+    def before(number: int, block: Any, inputs: tuple) -> tuple:
         tokens = inputs[0]
         if number == min(shares):
             state.sizes, state.stand_in = tokens.new_ones(tokens.shape[:2]), None
         if number in shares:
-            unit = F.normalize(blocks[number].layer_norm1(tokens[:, 1:]), dim=-1)
+            unit = F.normalize(block.layer_norm1(tokens[:, 1:]), dim=-1)
             likeness, partner = (unit[:, ::2] @ unit[:, 1::2].mT).max(dim=-1)
             chosen = likeness.topk(int(shares[number] * unit.shape[1])).indices
             tokens, state.sizes, _, stand_in = merge(
@@ -101,7 +101,7 @@ def merge_static(encoder: Any, place: float, share: float) -> None:
     def forget(*_: object) -> None:
         rotary.kept.places = None
 
-    def hook(_: nn.Module, inputs: tuple) -> tuple:
+    def hook(block: nn.Module, inputs: tuple) -> tuple:
         tokens, frame = inputs[0], rotary.grid**2
         pairs = torch.arange(tokens.shape[1] // (2 * frame) * 2 * frame, device=tokens.device).view(-1, 2, frame)
         earlier, later = pairs[:, 0].flatten(), pairs[:, 1].flatten()

@@ -63,14 +63,14 @@ class Reading:
         return "" if self._closing[-1:].isspace() else " "
 
     @torch.no_grad()
-    def say(self, question: str, most_tokens: int = 48, opening: str = "") -> str:
-        """The likeliest answer, word by word. `opening` is put in its mouth, and is part of what is returned."""
-        opening = opening and self._lead() + opening
-        (scores, cache), said = self._ask(question, opening), []
+    def say(self, question: str, most_tokens: int = 64) -> str:
+        """The likeliest answer, word by word."""
+        scores, cache = self._ask(question)
+        said: list[int] = []
         while len(said) < most_tokens and (token := int(scores.argmax())) not in self._model.endings:
             said.append(token)
             scores = self._feed([[token]], cache)[0, -1]
-        return (opening + self._tokenizer.decode(said, skip_special_tokens=True)).strip()
+        return self._tokenizer.decode(said, skip_special_tokens=True).strip()
 
     @torch.no_grad()
     def choose(self, question: str, options: Sequence[str]) -> torch.Tensor:

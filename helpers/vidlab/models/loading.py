@@ -4,6 +4,7 @@ import os
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,7 @@ def open_model(name: str, device: torch.device, dtype: torch.dtype, revision: st
     """The model with its faster parts in, but still in float32 on the CPU, so that it can be trained or exported."""
     folder = checkpoints.fetch(name, revision)
     if saved.is_classifier(folder):
-        return saved.load(folder, lambda *backbone: _build(*backbone, device, dtype))
+        return saved.load(folder, partial(_build, device=device, dtype=dtype))
     return _build(name, folder, device, dtype)
 
 

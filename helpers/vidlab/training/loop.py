@@ -129,8 +129,8 @@ class Trainer:
 
     @torch.no_grad()
     def _validate(self) -> None:
-        rows = [(*map(float, self._loss(part)), len(part)) for part in _chunks(self.job.validation(), self.at_once)]
-        loss, right, clips = np.sum(rows, axis=0).tolist()
+        rows = [(*self._loss(part), len(part)) for part in _chunks(self.job.validation(), self.at_once)]
+        loss, right, clips = np.sum([(loss.item(), *counts) for loss, *counts in rows], axis=0).tolist()
         training = float(np.mean(self.losses)) if self.losses else None
         figures = {"train_loss": training, "val_loss": loss / clips, "val_top1": right / clips}
         self.history.append({"epoch": len(self.history)} | figures)
@@ -142,7 +142,7 @@ class Trainer:
         return min(self.history, key=lambda record: record["val_loss"])["epoch"]
 
     def _save(self) -> None:
-        tensors = {}
+        tensors: dict[str, torch.Tensor] = {}
         for number, (weight, best) in enumerate(zip(self.job.weights, self.best, strict=True)):
             parts = {"weight": weight, "best": best, **self.optimiser.state[weight]}
             tensors |= {f"{number}.{name}": part.detach().cpu().contiguous() for name, part in parts.items()}

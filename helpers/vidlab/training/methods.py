@@ -46,7 +46,7 @@ class Lesson:
 
     def run(self, weights: Iterable[nn.Parameter], *parts: Any, **options: Any) -> list[dict[str, Any]]:
         counts = np.unique(self.train.labels, return_counts=True)[1].tolist()
-        job = Job([weight for weight in weights if weight.requires_grad], *parts, counts, **options)
+        job = Job([weight for weight in weights if weight.requires_grad], *parts, **options | {"class_counts": counts})
         return Trainer(job, self.recipe, self.state).run()
 
 

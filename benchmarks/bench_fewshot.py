@@ -1,7 +1,4 @@
-"""Few-shot accuracy, its speed and its sanity, then fine-tuning against a frozen probe."""
-
-import tempfile
-from pathlib import Path
+"""Few-shot accuracy, its speed and its sanity."""
 
 import numpy as np
 
@@ -27,12 +24,3 @@ if folder := optional("arid"):
     episodes = list(draw_episodes(shuffled, groups, roles, 5, 5, 200))
     print("with shuffled labels, where chance is 20%:", score_episodes(encoded.vectors, shuffled, groups, episodes)[0])
     vidlab.free_memory(vjepa2)
-
-    with tempfile.TemporaryDirectory() as scratch:
-        results = {}
-        for method in ("probe", "lora"):
-            seconds, fitted = timed(lambda: vidlab.fit(arid, Path(scratch, method), xclip, method=method))
-            print(f"{fitted}\n{seconds:.0f} s\n{fitted.history.round(2).to_string() if method == 'lora' else ''}")
-            results[method] = vidlab.evaluate(arid, fitted)
-    gain = results["lora"].minus(results["probe"])
-    target(f"X-CLIP on arid val, LoRA less probe: {gain}", gain.value, ">", 0)
