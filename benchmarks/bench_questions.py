@@ -1,10 +1,6 @@
-"""Questions on reels of real clips at a budget of 4 frames, and unique captions for clips of one class."""
+"""Questions on reels of real clips at a budget of 4 frames."""
 
-import numpy as np
-
-import vidlab
-from common import kinetics, real_clips, target
-from vidlab import metrics
+from common import real_clips, target
 from vidlab.data.questions import make_questions
 from vidlab.quiz import quiz
 
@@ -21,10 +17,3 @@ if len(data.classes) > 6 or data.origin:
     target("the most frames read", result.rows["frames"].max(), "<=", 4)
 else:
     print("not measured: the questions need real clips")
-
-data, judge = kinetics().held_out(), vidlab.load_model("xclip")
-sets = [vidlab.caption(data.subset([name]).sample(8), unique=True) for name in data.classes]
-plain, unique = (np.concatenate([each.matched(judge, plain) for each in sets]) for plain in (True, False))
-print(f"{len(plain)} clips of {data.name} in {len(sets)} sets; chosen by SigLIP 2, judged by X-CLIP")
-print(f"one-to-one retrieval: plain {metrics.accuracy(plain)}, unique {metrics.accuracy(unique)}")
-target(f"unique less plain: {metrics.difference(unique, plain)}", unique.mean() - plain.mean(), ">=", 0.1)

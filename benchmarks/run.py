@@ -12,6 +12,7 @@ LONG = (
     "finetune",
     "accuracy",
     "questions",
+    "captions",
 )  # up to a quarter of an hour each, so they run only when named
 HERE = Path(__file__).parent
 scripts = {script.stem.removeprefix("bench_"): script for script in sorted(HERE.glob("bench_*.py"))}

@@ -47,7 +47,9 @@ def test_merging_keeps_the_weighted_sum(seed):
 
 
 @pytest.mark.parametrize("family", ["xclip", "vjepa2", "videomae", "timesformer", "vivit", "siglip", "qwen3_vl"])
-def test_the_fast_path_stays_near_and_is_the_same_in_a_batch(checkpoint, small, family):
+def test_with_nothing_merged_the_fast_path_stays_near(checkpoint, small, family, monkeypatch):
+    monkeypatch.setattr(fast, "SCHEDULE", {0: 0})
+    monkeypatch.setattr(fast, "STATIC_SHARE", 0)
     exact, quick = small(family), vidlab.load_model(checkpoint(family), fast=True, device="cpu", precision="float32")
     labels = ["a", "bb", "ccc"] if exact.checkpoint.open_vocabulary else None
     video = vidlab.Video(vidlab.demo_clip())
@@ -56,6 +58,25 @@ def test_the_fast_path_stays_near_and_is_the_same_in_a_batch(checkpoint, small, 
     assert (actual - expected).abs().max() < 0.15 * expected.abs().max()
     assert torch.allclose(torch.cat([quick.logits(view[None], labels) for view in views]), actual, atol=0.03)
     assert quick.identity != exact.identity
+
+
+def test_merging_identical_patches_changes_nothing(small):
+    model, widths = small("xclip"), []
+    vision = model.network.vision_model
+    vision.embeddings.position_embedding.weight.zero_()
+    views = torch.arange(0, 240, 10).byte().view(2, 4, 3, 1, 1).expand(-1, -1, -1, 32, 32)
+    expected = model.logits(views, ["a", "b"])
+    fast.merge_alike(vision.encoder.layers, {0: 0.5, 0.5: 0.5})
+    vision.encoder.layers[1].mlp.register_forward_hook(lambda _, __, output: widths.append(output.shape[1]))
+    assert torch.allclose(model.logits(views, ["a", "b"]), expected, atol=1e-4)
+    assert widths == [2]
+
+
+@pytest.mark.weights
+def test_the_fast_path_with_real_weights(real):
+    assert vidlab.evaluate(vidlab.labelled_clips("builtin").sample(4), real("vjepa2", fast=True)).top1.value == 1
+    quick, exact = (vidlab.classify(vidlab.demo_clip(), real("xclip", fast=each))[0] for each in (True, False))
+    assert quick.label == exact.label
 
 
 def test_each_core_its_own_clip_gives_the_same_scores_and_leaves_torch_as_it_was(small, tmp_path, monkeypatch):

@@ -39,7 +39,7 @@ PROMPTS = (
     "Describe the main colours and the light in one short sentence.",
 )
 FRAMES, MOST_WORDS, MAX_CLIPS = 2, 24, 2000
-MARGIN = 0.01  # of cosine similarity, by which a caption must prefer its own clip
+MARGIN = 0.002  # of cosine similarity, by which a caption must prefer its own clip
 
 
 @dataclass(frozen=True)
@@ -151,21 +151,26 @@ def _set_apart(
     numbers = list(drafts)
     clips = torch.stack([vector for _, vector in drafts.values()])
 
-    def margin(text: str, place: int, among: torch.Tensor) -> float:
-        scores = among @ F.normalize(chooser.text_vectors([text.lower()]).float().cpu()[0], dim=0)
-        return float(scores[place] - scores.index_fill(0, torch.tensor(place), -1).max())
+    def fit(texts: Sequence[str], among: torch.Tensor) -> torch.Tensor:
+        """Cosine similarities, shaped (texts, clips)."""
+        return F.normalize(chooser.text_vectors([text.lower() for text in texts]).float().cpu(), dim=-1) @ among.T
 
-    stuck = []
-    for place, number in enumerate(numbers):
+    def lead(scores: torch.Tensor, place: int) -> torch.Tensor:
+        return scores[..., place] - scores.index_fill(-1, torch.tensor(place), -1).amax(dim=-1)
+
+    # A caption must prefer its own clip, and the clip must prefer it to the others' captions as they stand.
+    current = fit([drafts[number][0][PLAIN] for number in numbers], clips)
+    for place, number in [*enumerate(numbers)] * 2:
         answers = drafts[number][0]
-        extras = [prompt for prompt in answers if prompt != PLAIN]
-        choices = [(PLAIN, *added) for size in (0, 1, 2) for added in combinations(extras, size)]
-        texts = {chosen: " ".join(dict.fromkeys(answers[prompt] for prompt in chosen)) for chosen in choices}
-        chooser.text_vectors([text.lower() for text in texts.values()])  # in one batch
-        margins = {chosen: margin(text, place, clips) for chosen, text in texts.items()}
-        best = max(choices, key=margins.__getitem__)
-        results[number] = replace(results[number], caption=texts[best], prompts=best, unique=margins[best] > MARGIN)
-        stuck += [] if margins[best] > MARGIN else [place]
+        choices = [(PLAIN, *added) for size in (0, 1, 2) for added in combinations(list(answers)[1:], size)]
+        texts = [" ".join(dict.fromkeys(answers[prompt] for prompt in chosen)) for chosen in choices]
+        scores, rival = fit(texts, clips), current[:, place].index_fill(0, torch.tensor(place), -1).max()
+        best = int(torch.minimum(lead(scores, place), scores[:, place] - rival).argmax())
+        current[place] = scores[best]
+        results[number] = replace(results[number], caption=texts[best], prompts=choices[best], unique=True)
+    stuck = np.flatnonzero(_margins(current.numpy()) <= MARGIN).tolist()
+    for place in stuck:
+        results[numbers[place]] = replace(results[numbers[place]], unique=False)
     following, after = clips.clone(), {}
     for place in stuck:
         try:
@@ -177,4 +182,6 @@ def _set_apart(
         old = results[numbers[place]]
         if sentence not in str(old.caption):
             text = f"{old.caption} Then: {sentence}"
-            results[numbers[place]] = replace(old, caption=text, unique=margin(sentence, place, following) > MARGIN)
+            results[numbers[place]] = replace(
+                old, caption=text, unique=bool(lead(fit([sentence], following), place) > MARGIN)
+            )

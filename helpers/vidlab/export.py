@@ -25,16 +25,20 @@ OPSET, TOLERANCE = 20, 0.02
 PREPARE = """
 <ir_version: 10, opset_import: ["": {opset}]>
 prepare (uint8[{frames}, height, width, 3] frames) => (float[{frames}, 3, {crop}, {crop}] square)
-<int64[1] side = {{{side}}}, int64[2] crop = {{{crop}, {crop}}}, float low = {{0}}, float high = {{255}}>
+<double[1] side = {{{side}}}, int64[2] crop = {{{crop}, {crop}}}, float low = {{0}}, float high = {{255}}>
 {{
     shape = Shape <start = 1, end = 3> (frames)
-    shorter = ReduceMin (shape)
-    stretched = Mul (shape, side)
-    scaled = Div (stretched, shorter)
+    sides = Cast <to = 11> (shape)
+    shorter = ReduceMin (sides)
+    stretched = Mul (sides, side)
+    exact = Div (stretched, shorter)
+    scaled = Cast <to = 7> (exact)
     planes = Transpose <perm = [0, 3, 1, 2]> (frames)
     numbers = Cast <to = 1> (planes)
-    resized = Resize <axes = [2, 3], mode = "{mode}", antialias = 1, exclude_outside = 1, cubic_coeff_a = -0.5>
-        (numbers, , , {size})
+    leading = Shape <end = 2> (planes)
+    sizes = Concat <axis = 0> (leading, {size})
+    resized = Resize <mode = "{mode}", antialias = 1, exclude_outside = 1, cubic_coeff_a = -0.5>
+        (numbers, , , sizes)
     bounded = Clip (resized, low, high)
     rounded = Round (bounded)
     square = CenterCropPad <axes = [2, 3]> (rounded, crop)

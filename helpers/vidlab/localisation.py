@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from vidlab.activity import Gate
 from vidlab.boundaries import find_boundaries
@@ -19,7 +19,7 @@ from vidlab.storage import PathLike
 from vidlab.streaming import Watch
 from vidlab.video import Video, as_video
 
-PRESENT = 2.0  # standard deviations above everyday actions at which a label is as likely there as not
+PRESENT = 1.5  # standard deviations above everyday actions at which a label is as likely there as not
 CHANGE, CHANGE_AT_BOUNDARY = 1.5, 0.3  # in the units of a label's gain: log-odds times seconds
 
 
@@ -37,7 +37,8 @@ class Evidence:
     def span(self, start: float, end: float, label: int) -> Span:
         inside = self.rows(start, end)
         best = inside[self.present[inside, label].argmax()]
-        score, moment = self.present[inside, label].mean(), np.clip(self.times[best], start, end)
+        own, moment = self.present[inside, label], np.clip(self.times[best], start, end)
+        score = np.mean(own * own / (self.present[inside].sum(axis=1) + 1e-9))  # less, where other labels fit too
         return Span(float(start), float(end), self.labels[label], float(score), self.video, float(moment))
 
     def rows(self, start: float, end: float) -> np.ndarray:
@@ -54,11 +55,13 @@ def evidence(video: PathLike | Video, labels: Labels | None, model: Model | Path
     if isinstance(model, SingleFrame):
         index = timeline(video.path, model)
         match = standing_out(index.vectors, model, names)
-        times, motion, present = index.times, index.motion, expit(match - PRESENT) * softmax(2 * match, axis=1)
+        behind = match - match.max(axis=1, keepdims=True)  # two labels that fit alike are both present, not both half
+        times, motion, present = index.times, index.motion, expit(2 * (match - PRESENT)) * np.exp(2 * behind)
     else:
         watch = Watch(video, model, given, step=0.5)
         rows = [((w.start + w.end) / 2, w.motion, w.scores.probabilities) for w in progress(watch, "Watching")]
         times, motion, present = map(np.array, zip(*rows, strict=True))
+        present = present / (present + Gate().threshold_for(len(names)))
         if given:  # a fixed head scores all of its classes; report those asked for
             present, names = present.take(positions(given, names), axis=1), given
     return Evidence(str(video.path), video.duration, names, times, present, motion >= Gate().motion / 3)
@@ -70,7 +73,7 @@ def locate(
     model: Model | PathLike = "siglip2",
     *,
     ordered: bool = False,
-    threshold: float = 0.2,
+    threshold: float = 0.5,
 ) -> Spans:
     """Spans of these labels, in order of time. Still stretches, and those that match no label, are left out.
 

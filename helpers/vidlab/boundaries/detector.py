@@ -53,8 +53,8 @@ class Sampler:
 class Detector:
     """Give it frames in order. It reports each boundary once, at most `delay` seconds after it, and never retracts.
 
-    A causal detector looks half a second ahead, and the offline one three times as far. `head` replaces the built-in rule.
-    `threshold` is how strong a change must be, as a multiple of the usual.
+    A causal detector looks half a second ahead, and the offline one three times as far.
+    `head` replaces the built-in rule. `threshold` is how strong a change must be, as a multiple of the usual.
     """
 
     def __init__(self, *, causal: bool = True, head: Scorer | None = None, threshold: float = 1) -> None:

@@ -94,7 +94,7 @@ def build_parser() -> ArgumentParser:
 
     sub = command("locate", "find when each label happens in an untrimmed video", "video", "--labels", model="siglip2")
     sub.add_argument("--ordered", action="store_true", help="the labels are steps, to be found once each and in order")
-    sub.add_argument("--threshold", type=float, help="the evidence that a span needs (default: 0.2)")
+    sub.add_argument("--threshold", type=float, help="the evidence that a span needs (default: 0.5)")
     sub.add_argument("--output", metavar="FILE.json", help="also save the spans as ActivityNet results")
 
     sub = command("search", "find the moments that show some words", "text", "paths", model="siglip2")

@@ -138,13 +138,22 @@ def logits(
 ) -> Iterator[Sample]:
     """Each example with a row of logits for each of its views. `labels` come from `vocabulary`."""
     examples, step = iter(examples), scoring(model, labels)
-    first = list(islice(examples, 2 * hardware.cores()))
-    if model.device.type != "cpu" or not model.reentrant or len(first) < 2 * hardware.cores():
-        return infer(samples(chain(first, examples), model, views, sampling), step, model)
-    # With enough clips, a CPU does best when each core takes its own from file to scores.
-    sample_times(1.0, model.checkpoint, views.clips, sampling)
+    share = max(1, model.batch_size // len(views))
+    first = list(islice(examples, enough := 2 * share * hardware.cores()))
+    examples = chain(first, examples)
+    if model.device.type != "cpu" or not model.reentrant or len(first) < enough:
+        return infer(samples(examples, model, views, sampling), step, model)
+
+    # With enough clips, a CPU does best when each core takes its own batch from files to scores.
+    def work(batch: list[Example]) -> list[Sample]:
+        return _flush([decode(example, model, views, sampling) for example in batch], step)
+
     if model.network is not None:
         model.warm(labels)
-    return prefetch(
-        lambda each: _flush([decode(each, model, views, sampling)], step)[0], chain(first, examples), len(first)
-    )
+    return chain.from_iterable(prefetch(work, batches(examples, share), 2 * hardware.cores()))
+
+
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    items = iter(items)
+    while batch := list(islice(items, size)):
+        yield batch

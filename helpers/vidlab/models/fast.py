@@ -11,6 +11,9 @@ from torch import nn
 
 # Positive floats sort as their bits do, and integers compare faster.
 INTEGERS = {torch.bfloat16: torch.int16, torch.float32: torch.int32}
+# At each depth in X-CLIP, the share of patches that is merged away. Small steps change the scores least.
+SCHEDULE = {1 / 4: 0.2, 5 / 12: 0.2, 7 / 12: 0.25, 3 / 4: 0.3}
+STATIC_DEPTH, STATIC_SHARE = 1 / 8, 0.625  # in V-JEPA 2, of the pairs of time steps
 
 
 def has_int8() -> bool:
@@ -121,7 +124,7 @@ def accelerate(network: Any, device: torch.device, dtype: torch.dtype) -> None:
     if family == "xclip":
         merge_alike(network.vision_model.encoder.layers, SCHEDULE)
     elif family == "vjepa2":
-        merge_static(network.base_model.encoder, 1 / 8, 0.625)
+        merge_static(network.base_model.encoder, STATIC_DEPTH, STATIC_SHARE)
     if device.type != "cpu" or dtype == torch.float16 or not has_int8():
         return
     for path, module in list(network.named_modules()):
@@ -130,6 +133,3 @@ def accelerate(network: Any, device: torch.device, dtype: torch.dtype) -> None:
             for name, child in module.named_children():
                 if type(child) is nn.Linear:
                     setattr(module, name, Int8Linear(child, dtype))
-
-
-SCHEDULE = {1 / 4: 0.3, 1 / 2: 0.3}

@@ -37,8 +37,6 @@ def tune(network: Any, device: torch.device, dtype: torch.dtype) -> None:
                 setattr(module, name, Patches(child))
             elif type(child).__name__ == "TimesformerSelfAttention":
                 setattr(module, name, FusedAttention(child))
-            elif type(child).__name__ == "QuickGELUActivation":
-                setattr(module, name, QuickGelu())
             elif GELUS.get(type(child).__name__) == "tanh":
                 setattr(module, name, nn.GELU("tanh"))
 
@@ -52,11 +50,20 @@ def _tokens_first(_: nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch
 def freeze(network: Any, device: torch.device, dtype: torch.dtype, fast: bool = False) -> None:
     """Move the network into place for inference alone, and rearrange weights that will never change."""
     module: Any
-    for module in network.modules():
+    for module in network.modules() if network.config.model_type in TESTED else ():
         if hasattr(module, "temporal_dense"):  # TimeSformer: two linear layers in a row are one
             first, second = module.temporal_attention.output.dense, module.temporal_dense
             first.weight.data, first.bias.data = second.weight @ first.weight, second(first.bias)
             module.temporal_dense = nn.Identity()
+        elif type(getattr(module, "activation_fn", None)).__name__ == "QuickGELUActivation":
+            # x * sigmoid(1.702 x) is silu(1.702 x) / 1.702, and the layers on either side can carry the constants.
+            for weight, factor in (
+                (module.fc1.weight, 1.702),
+                (module.fc1.bias, 1.702),
+                (module.fc2.weight, 1 / 1.702),
+            ):
+                weight.data = weight * factor
+            module.activation_fn = nn.SiLU(inplace=True)
     if fast and network.config.model_type in TESTED:
         accelerate(network, device, dtype)
     if device.type == "cpu" and dtype != torch.float16 and _packs(dtype) and network.config.model_type in TESTED:
@@ -85,14 +92,6 @@ def _packs(dtype: torch.dtype) -> bool:
     if not torch.backends.mkldnn.is_available() or not torch.cpu.get_capabilities().get("avx2"):
         return False
     return dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
-
-
-class QuickGelu(nn.Module):
-    """x * sigmoid(1.702 x), with one new tensor instead of three."""
-
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        gate = (inputs * 1.702).sigmoid_()
-        return gate * inputs if inputs.requires_grad else gate.mul_(inputs)
 
 
 class PackedLinear(nn.Module):

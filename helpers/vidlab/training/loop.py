@@ -3,9 +3,8 @@
 import json
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 
 from vidlab.errors import ModelError
+from vidlab.inference.pipeline import batches
 from vidlab.models import hardware
 from vidlab.progress import progress, say
 from vidlab.storage import atomic
@@ -88,8 +88,8 @@ class Trainer:
     def _epoch(self, epoch: int) -> None:
         recipe, saved = self.recipe, time.monotonic()
         order = np.random.default_rng([recipe.seed, epoch]).permutation(sum(self.job.class_counts)).tolist()
-        batches = _chunks(self.job.examples(order[len(self.losses) * recipe.batch :], epoch), recipe.batch)
-        for batch in progress(batches, f"Epoch {epoch}", self.steps - len(self.losses), "step"):
+        steps = batches(self.job.examples(order[len(self.losses) * recipe.batch :], epoch), recipe.batch)
+        for batch in progress(steps, f"Epoch {epoch}", self.steps - len(self.losses), "step"):
             done = ((epoch - 1) * self.steps + len(self.losses) + 1) / (recipe.epochs * self.steps + 1)
             self.optimiser.param_groups[0]["lr"] = recipe.learning_rate * warm_then_cool(done)
             self.losses.append(self._gradients(batch))
@@ -106,7 +106,7 @@ class Trainer:
             self.optimiser.zero_grad()
             try:
                 total = 0.0
-                for part in _chunks(batch, self.at_once):
+                for part in batches(batch, self.at_once):
                     loss = self._loss(part)[0] / len(batch)
                     self.scaler.scale(loss).backward()
                     total += loss.item()
@@ -129,7 +129,7 @@ class Trainer:
 
     @torch.no_grad()
     def _validate(self) -> None:
-        rows = [(*self._loss(part), len(part)) for part in _chunks(self.job.validation(), self.at_once)]
+        rows = [(*self._loss(part), len(part)) for part in batches(self.job.validation(), self.at_once)]
         loss, right, clips = np.sum([(loss.item(), *counts) for loss, *counts in rows], axis=0).tolist()
         training = float(np.mean(self.losses)) if self.losses else None
         figures = {"train_loss": training, "val_loss": loss / clips, "val_top1": right / clips}
@@ -169,9 +169,3 @@ class Trainer:
                     name: tensors[f"{number}.{name}"].clone() for name in ("step", "exp_avg", "exp_avg_sq")
                 }
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
-
-
-def _chunks(pairs: Iterable[Pair], size: int) -> Iterator[list[Pair]]:
-    pairs = iter(pairs)
-    while chunk := list(islice(pairs, size)):
-        yield chunk
