@@ -28,8 +28,8 @@ with tempfile.TemporaryDirectory() as scratch:
                 examples.append(Example(path, move, group, split))
     heading(xclip, data := vidlab.data.LabelledClips(examples, f"zooms over {source.name}"))
     results = {}
-    for method in ("probe", "attentive", "last-blocks", "lora"):
-        seconds, fitted = timed(lambda: vidlab.fit(data, Path(scratch, method), xclip, method=method))
+    for method, epochs in {"probe": None, "attentive": None, "last-blocks": 5, "lora": 5}.items():
+        seconds, fitted = timed(lambda: vidlab.fit(data, Path(scratch, method), xclip, method=method, epochs=epochs))
         results[method] = vidlab.evaluate(data, fitted)
         print(
             f"{method}: {results[method].top1} on {results[method].clips} clips; {fitted.clips} seen, {seconds:.0f} s"

@@ -92,6 +92,7 @@ def test_a_csv_as_people_save_it(tmp_path, form):
         ("path;label;start\na.mp4;run;1,234\n", "decimal or thousands"),
         ("path,label,start,end\na.mp4,run,5,2\n", "not after its start"),
         ("path,label,start\na.mp4,run,soon\n", "not a time"),
+        ("path,label,split\na.mp4,run,train\nb.mp4,run,vall\n", "'vall' is not train"),
         ("path,label,label\na.mp4,run,sit\n", "two columns"),
         ("path,label\nelsewhere.mp4,run\n", "none of its files exist"),
         ("path,label\na.mp4,café\n", "not UTF-8"),

@@ -55,7 +55,7 @@ class AlarmReport(Table):
 def alarm_report(windows: Iterable[Window], truth: Sequence[Span] = (), gate: Gate | None = None) -> AlarmReport:
     """Score a gate on windows from `watch`. `truth` is when something really happens; the rest is idle.
 
-    A true span with a label is found only by that label.
+    A false alarm is an event in windows that touch no true span. A true span with a label is found only by that label.
     """
     gate = gate or Gate()
     if not (gated := list(gate.apply(windows))):
@@ -69,9 +69,10 @@ def alarm_report(windows: Iterable[Window], truth: Sequence[Span] = (), gate: Ga
             if span.label is None or key(span.label) == key(window.label)
         )
         delays.append(next(seen, None))
-    lingering = (gated[0].end - gated[0].start) / 2  # a window still holds an event for a while after it ends
-    widened = [Span(span.start, span.end + lingering) for span in truth]
-    false = sum(not any(event.overlap(span) for span in widened) for event in events(gated))
+    busy = (any(span.overlap(Span(window.start, window.end)) for span in truth) for window in gated)
+    false = len(
+        events(replace(window, label=None) if real else window for window, real in zip(gated, busy, strict=True))
+    )
     idle, reached = 0.0, gated[0].start
     for span in sorted([*truth, Span(gated[-1].end, gated[-1].end)], key=lambda span: span.start):
         idle, reached = idle + max(0, min(span.start, gated[-1].end) - reached), max(reached, span.end)

@@ -138,7 +138,7 @@ def _sought(
         found = [
             (part, span)
             for part, (index, stretch) in enumerate(zip(indexes, stretches, strict=True))
-            for span in moments(index, encoder, text, 2 * budget, stretch)
+            for span in moments(index, encoder, text, 2 * budget, stretch, whole_scenes=True)
         ]
         found.sort(key=lambda pair: -pair[1].score)
         return [pair for pair in found if pair[1].score >= found[0][1].score / 2] or found[:1]

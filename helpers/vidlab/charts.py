@@ -190,7 +190,7 @@ def heatmap(table: pd.DataFrame, title: str, note: str = "") -> Chart:
     cells = [[column, row, value] for (row, column), value in np.ndenumerate(values) if value or not small]
     chart = HeatMap().add_xaxis(list(table.columns))
     chart.add_yaxis("", list(table.index), cells, label_opts=options.LabelOpts(is_show=small, position="inside"))
-    every = {"interval": 0 if small else "auto"}
+    every = {"interval": 0 if small else max(table.shape) // 10}
     slanted = {"rotate": 25, "width": 240} if max(len(str(name)) for name in table.columns) > 6 else {}
     x = _categories(list(table.columns), axisLabel=every | slanted, name="" if slanted else table.columns.name)
     y = _categories(list(table.index), axisLabel=every, inverse=True)

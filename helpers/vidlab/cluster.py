@@ -28,6 +28,7 @@ CLIPS_A_BLOCK = 8
 def private_ray(loopback: bool = True) -> Iterator[Any]:
     """The ray module, set so that a cluster started in this block talks to nothing but itself."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # else it logs, as an error, that actors may restart
     if loopback:
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which, on any system, means loopback only
     with needs_extra("ray"):
@@ -102,8 +103,6 @@ def classify_on_ray(
             compute=ray.data.ActorPoolStrategy(size=max(1, min(most, blocks))),
             num_cpus=0.5,  # half a core each, so that the actors can never starve decoding
             num_gpus=min(gpus, 1),
-            max_restarts=-1,
-            max_task_retries=-1,
         )
         for row in scored.iter_rows():  # consumed once: a second pass would run everything again
             yield as_scores(pickle.loads(row["sample"]), labels)

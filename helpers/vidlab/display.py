@@ -42,8 +42,6 @@ def _draw(thing: Any, columns: int) -> Any:
             return pictures.Player(video, *thing.bounds(video.duration))
         case Video():
             return pictures.Player(thing)
-        case str() | os.PathLike():
-            return pictures.Player(Video(thing))
         case LabelledClips():
             return pictures.contact_sheet(_one_of_each(thing, columns), columns)
         case Predictions() if len(thing) == 1:
@@ -68,6 +66,8 @@ def _draw(thing: Any, columns: int) -> Any:
             other = {row.variant: f"{row.variant} ({row.model}: another model)" for row in rows.itertuples()}
             values = {other.get(name, name): result.top1 for name, result in thing.results.items()}
             return charts.bars(values, "Accuracy without motion", "top-1, 95% interval", _basis(thing["normal"]))
+        case str() | os.PathLike() if not isinstance(thing, Fit):
+            return pictures.Player(Video(thing))
     return charts.Chart(thing) if hasattr(thing, "get_options") else thing
 
 

@@ -110,7 +110,8 @@ def _preparation(checkpoint: Checkpoint) -> str:
 
 
 def _trace(scorer: _Scorer, example: torch.Tensor) -> Any:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for talker in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(talker).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         names: dict[str, Any] = {"input_names": ["square"], "output_names": ["probabilities"]}
         program = torch.onnx.export(scorer, (example,), opset_version=OPSET, verbose=False, **names)

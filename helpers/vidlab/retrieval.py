@@ -24,7 +24,7 @@ def search(text: str, videos: Sources, model: Model | PathLike = "siglip2", *, t
     """The best moments for `text` in a file, a folder or a list, best first.
 
     Each video is indexed once, at a frame a second. A score is in standard deviations above everyday actions;
-    something is always returned, and under 2 is a poor match.
+    something is always returned, and about 2 or less is a poor match.
     """
     if not key(text) or top < 1:
         raise VidlabError("a search needs some words, and room for at least one result")
@@ -42,22 +42,28 @@ def search(text: str, videos: Sources, model: Model | PathLike = "siglip2", *, t
     return Spans(sorted(found, key=lambda span: -span.score)[:top])
 
 
-def moments(index: Timeline, model: SingleFrame, text: str, top: int, within: Span | None = None) -> list[Span]:
-    """Peaks of the match within one video, each grown over the scene around it, so that none overlap."""
+def moments(
+    index: Timeline, model: SingleFrame, text: str, top: int, within: Span | None = None, whole_scenes: bool = False
+) -> list[Span]:
+    """Peaks of the match within one video, each grown while the match stays high, or over its whole scene."""
     match = standing_out(index.vectors, model, [text])[:, 0]
-    steady = uniform_filter1d(match, 3, mode="nearest")  # one lucky frame is not a moment
+    steady = np.minimum(
+        match, (match + uniform_filter1d(match, 3, mode="nearest")) / 2
+    )  # one lucky frame is not a moment
     free = np.ones(len(index), bool) if within is None else (within.start <= index.times) & (index.times <= within.end)
     found: list[Span] = []
-    for peak in np.argsort(-(steady + match), kind="stable").tolist():
+    for peak in np.argsort(-steady, kind="stable").tolist():
         if len(found) == top:
             break
         if free[peak]:
-            similarity = index.vectors @ index.vectors[peak]
-            belongs = free & ((similarity > SAME_SCENE) | (match > max(2, match[peak] - 1)))
+            belongs = match >= match[peak] - max(0.3, 0.2 * match[peak])
+            if whole_scenes:
+                belongs |= index.vectors @ index.vectors[peak] > SAME_SCENE
+            belongs &= free
             start = peak - _run(belongs[:peak][::-1])
             end = peak + 1 + _run(belongs[peak + 1 :])
             free[start:end] = False
-            score = float(steady[peak] + match[peak]) / 2
+            score = float(steady[peak])
             found.append(Span(start, min(end, index.duration), text, score, str(index.path), float(index.times[peak])))
     return found
 

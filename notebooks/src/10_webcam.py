@@ -133,6 +133,8 @@ assert not any(window.label for window in windows if window.end < reel.spans[0].
 charts.timeline(rows, video.duration, "From labels to events", "X-CLIP, 400 Kinetics labels, built-in reel")
 
 # %% [markdown]
+# The cuts in this reel count as motion, so the table may get a brief label on either side of the park.
+#
 # ## False alarms an hour, and delay
 #
 # Accuracy is the wrong measure for a detector. What a user feels is how often it cries wolf, and how late it is.

@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 12 · When does training pay?
 #
-# *About four minutes on 2 CPU cores. Downloads X-CLIP, 0.8 GB, once.*
+# *About three minutes on 2 CPU cores. Downloads X-CLIP, 0.8 GB, once.*
 
 # %%
 import os
@@ -82,8 +82,12 @@ note = f"X-CLIP on {data.name}: {len(held_out)} held-out clips, {len(data.classe
 charts.bars({name: result.top1 for name, result in results.items()}, "Three rungs", "top-1, 95% interval", note)
 
 # %% [markdown]
-# Fine-tuning pays when the probe is poor *and* there are enough recordings to learn from. A few dozen clips are
-# rarely enough. If the probe is poor, first try it on another backbone, which is far cheaper.
+# On the built-in zooms, the probe has nothing to work with: X-CLIP's features barely change when a clip is reversed.
+# The intervals there span nearly everything, because all the held-out clips come from one photograph.
+# `docs/measurements.md` has the same task at a size that can settle it.
+#
+# Fine-tuning pays when the probe is poor *and* there are enough recordings to learn from. If the probe is poor, first
+# try it on another backbone, which is far cheaper.
 #
 # ## Learning from unlabelled clips
 #
@@ -122,9 +126,10 @@ print(
 )
 
 # %% [markdown]
-# Look at the spread between seeds before the gap between columns, and check both against the untrained network. Ours
-# is a toy: 32-pixel frames and a few hundred steps. The paper trains a ViT-S for 600 epochs on Kinetics, which is
-# `curriculum.PAPER`. So this shows how the method works, and cannot show whether it works at scale.
+# First check that any column is above chance. Then look at the spread between seeds, before the gap between columns.
+#
+# Ours is a toy: 32-pixel frames and a few hundred steps. The paper trains a ViT-S for 600 epochs on Kinetics, which is
+# `curriculum.PAPER`. So this shows how the method runs, and cannot show whether it works at scale.
 #
 # ## Save, reload, run
 #
@@ -153,6 +158,9 @@ charts.timeline(
 )
 
 # %% [markdown]
+# Expect this to be worse than the held-out score. The classifier learned from trimmed clips, and most of these windows
+# straddle a cut, which it has never seen. Before you deploy, give it a class of clips in which nothing happens.
+#
 # ## Findings
 #
 # - Start with a probe. It is quick, and it is the baseline that everything else must beat.

@@ -57,6 +57,8 @@ note = "The camera reel; dashed lines are the true boundaries"
 charts.lines(velocity, "Velocity of the camera", "seconds", "picture heights a second", note, marks=camera.boundaries)
 
 # %% [markdown]
+# The teeth come from our virtual camera, which moves by whole pixels.
+#
 # ## A detector by hand
 #
 # Slide along, and compare the half second before each moment with the half second after. Peaks are boundaries.
@@ -69,12 +71,13 @@ change = [np.linalg.norm(speed[i : i + 12].mean(0) - speed[i - 12 : i].mean(0)) 
 by_hand = (find_peaks(change, height=0.08, distance=12)[0] + 12) / 24
 
 found = vidlab.find_boundaries(camera)
-assert np.allclose(by_hand, found, atol=0.25)
+assert all(np.abs(np.subtract(found, time)).min() < 0.25 for time in by_hand)
 charts.timeline({"truth": camera.boundaries, "by hand": by_hand, "find_boundaries": found}, 10, "The camera reel")
 
 # %% [markdown]
-# `find_boundaries` does the same with four cues: cuts, fades, the camera, and activity that starts or stops. It also
-# asks that a change be large beside the wobble around it, or a shaky hand would be all boundaries.
+# `find_boundaries` does the same with four cues: cuts, fades, the camera, and activity that starts or stops. So it may
+# also mark things in the clip itself, such as a flicker, which our list of answers leaves out. And it asks that a
+# change be large beside the wobble around it, or a shaky hand would be all boundaries.
 #
 # ## The metric, and how to fool it
 #

@@ -47,7 +47,7 @@ best = vidlab.search("a rocket", reel, model)[0]
 assert best.start <= peak <= best.end
 
 # %% [markdown]
-# `search` adds two things. It grows each peak over the scene around it, so that the results are different moments.
+# `search` adds two things. It grows each peak while the match stays high, so that the results are different moments.
 # And it measures a match against a hundred everyday actions, since some frames resemble every text. Its score is in
 # standard deviations above those. Click a thumbnail to play from there.
 
@@ -142,7 +142,7 @@ steps
 
 # %%
 mine = vidlab.demo_clip()  # put your path here
-vidlab.search("a man upside down in the air", mine, model, top=3)
+vidlab.search("a woman walking on the grass", mine, model, top=3)
 
 # %% [markdown]
 # ## Findings

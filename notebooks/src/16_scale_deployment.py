@@ -109,7 +109,7 @@ session = onnxruntime.InferenceSession(folder / "model.onnx")
 assert np.allclose(probabilities, model.scores(clip, mine).probabilities, atol=0.05)
 print(
     f"{(folder / 'model.onnx').stat().st_size / 1e6:.0f} MB",
-    dict(zip(mine, probabilities.round(3).tolist(), strict=True)),
+    f"'{mine[probabilities.argmax()]}' at {probabilities.max():.0%}",
 )
 del session
 

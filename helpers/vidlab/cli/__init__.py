@@ -1,5 +1,6 @@
 """The `vidlab` command. Nothing heavy is imported until a command runs."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for word in (sys.argv[1:] if arguments is None else arguments)
     ]
     options = build_parser().parse_args(words)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal cannot show must not end the run
+        sys.stdout.reconfigure(errors="backslashreplace")
     from vidlab.cli import commands
 
     try:

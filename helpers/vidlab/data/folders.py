@@ -5,7 +5,7 @@ from pathlib import Path
 from vidlab.data.examples import Example
 from vidlab.data.labelled import SPLITS
 from vidlab.errors import DataError
-from vidlab.labels import listing
+from vidlab.labels import key, listing
 
 
 def read_folders(root: Path, videos: list[Path]) -> list[Example]:
@@ -25,7 +25,7 @@ def read_folders(root: Path, videos: list[Path]) -> list[Example]:
         folders = list(place)
         split = SPLITS.get(root.name.lower(), "")
         if above and folders:
-            split = folders.pop(0).lower()
+            split = key(folders.pop(0))
         elif len(folders) > 1 and folders[1].lower() in SPLITS:
             split = folders.pop(1).lower()
         if folders:

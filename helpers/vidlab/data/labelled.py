@@ -69,7 +69,7 @@ class LabelledClips(Table, Sequence[Example]):
         return LabelledClips(examples, self.name, self.origin)
 
     def split(self, name: str) -> LabelledClips:
-        wanted = SPLITS.get(name.lower(), name.lower())
+        wanted = SPLITS.get(names.key(name), names.key(name))
         if wanted not in self.splits:
             have = ", ".join(filter(None, self.splits)) or "none"
             raise DataError(f"{self.name}: has no split {name!r}; its splits: {have}")

@@ -127,7 +127,7 @@ def read_csv(file: Path, root: Path) -> list[Example]:
         start, end = (seconds(row.get(name, ""), where) for name in ("start", "end"))
         if end is not None and end <= (start or 0):
             raise DataError(f"{where}: the clip ends at {end:g} s, which is not after its start")
-        split = row.get("split", "").lower()
+        split = key(row.get("split", ""))
         example = Example(
             locate(row["path"]),
             row["label"],
@@ -139,6 +139,9 @@ def read_csv(file: Path, root: Path) -> list[Example]:
         earlier = examples.setdefault((example.path, example.split, start, end), example)
         if key(earlier.label) != key(example.label):
             raise DataError(f"{where}: this clip is already labelled {earlier.label!r}; a clip takes one label")
+    splits = {example.split for example in examples.values()}
+    if splits & SPLITS.keys() and (odd := splits - SPLITS.keys()):  # its clips would be left out without a word
+        raise DataError(f"{file}: the split {min(odd)!r} is not train, val or test")
     if examples and not any(example.path.exists() for example in examples.values()):
         raise DataError(f"{file}: none of its files exist; the first would be {next(iter(examples))[0]}")
     return list(examples.values())

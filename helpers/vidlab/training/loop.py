@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from vidlab.models import hardware
 from vidlab.progress import progress, say
 from vidlab.storage import atomic
 
+HURRIED_RATE = 1e-2
 SAVE_EVERY = 60  # seconds
 Pair = tuple[torch.Tensor, int]  # one clip's input, and its class
 
@@ -46,6 +47,7 @@ class Job:
     validation: Callable[[], Iterable[Pair]]
     class_counts: list[int]
     dtype: torch.dtype = torch.float32
+    hurried: Sequence[torch.nn.Parameter] = ()  # weights that learn at `HURRIED_RATE` instead
 
 
 def warm_then_cool(done: float) -> float:
@@ -59,7 +61,11 @@ class Trainer:
     def __init__(self, job: Job, recipe: Recipe, state: Path) -> None:
         self.job, self.recipe, self.state = job, recipe, state
         self.device, self.at_once = job.weights[0].device, recipe.at_once
-        self.optimiser = torch.optim.AdamW(job.weights, recipe.learning_rate, weight_decay=0.01)
+        hurried = set(job.hurried)
+        groups = [
+            {"params": each, "peak": HURRIED_RATE if each in hurried else recipe.learning_rate} for each in job.weights
+        ]
+        self.optimiser = torch.optim.AdamW(groups, weight_decay=0.01)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=job.dtype == torch.float16)
         counts = torch.tensor(job.class_counts, device=self.device)
         self.balance = counts.sum() / (len(counts) * counts)
@@ -91,7 +97,8 @@ class Trainer:
         steps = batches(self.job.examples(order[len(self.losses) * recipe.batch :], epoch), recipe.batch)
         for batch in progress(steps, f"Epoch {epoch}", self.steps - len(self.losses), "step"):
             done = ((epoch - 1) * self.steps + len(self.losses) + 1) / (recipe.epochs * self.steps + 1)
-            self.optimiser.param_groups[0]["lr"] = recipe.learning_rate * warm_then_cool(done)
+            for group in self.optimiser.param_groups:
+                group["lr"] = group["peak"] * warm_then_cool(done)
             self.losses.append(self._gradients(batch))
             self.scaler.unscale_(self.optimiser)
             torch.nn.utils.clip_grad_norm_(self.job.weights, 1.0)

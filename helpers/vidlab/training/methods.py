@@ -21,7 +21,7 @@ from vidlab.progress import progress
 from vidlab.sampling import Views
 from vidlab.training.augment import augment, jittered_times
 from vidlab.training.loop import Job, Pair, Recipe, Trainer
-from vidlab.training.unfreeze import unfreeze
+from vidlab.training.unfreeze import time_marks, unfreeze
 
 RECIPES = {
     "attentive": Recipe(epochs=30, learning_rate=1e-3, patience=6),
@@ -114,6 +114,7 @@ def finetune(lesson: Lesson, method: str, flip: bool) -> tuple[Weights, list[dic
         lambda positions, epoch: pipeline.prefetch(lambda position: readable(position, epoch), positions, at_once),
         lambda: centred(lesson.validation),
         dtype=model.dtype,
+        hurried=list(time_marks(model.network).values()),
     )
     return {f"network.{name}": weight for name, weight in changes().items()} | head.weights(), history
 
