@@ -26,7 +26,7 @@ check: setup
 	"$(BIN)/ruff" format --check --quiet .
 	"$(BIN)/lint-imports" --no-cache
 	"$(BIN)/mypy"
-	"$(BIN)/pytest" -q -m "not (weights or browser or cluster)"
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" -q -n auto --maxprocesses 4 -m "not (weights or browser or cluster)"
 
 # The notebooks run with fewer clips, and within 12 GB on any GPU.
 test: check

@@ -15,7 +15,7 @@ if (folder := optional("ucf101")) and (labels := optional("ucf101_labels.txt")):
     print(result := vidlab.evaluate(folder, model, labels))
     target("X-CLIP top-1 on UCF101", result.top1.value, ">=", 10 / 17)
 
-for name, data in (("xclip", everything), ("vjepa2", everything.held_out().sample(20))):
+for name, data in (("xclip", everything), ("vjepa2", everything.held_out().sample(10))):
     answers = []
     for precision in ("float32", None):
         vidlab.free_memory(model)

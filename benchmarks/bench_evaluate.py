@@ -7,10 +7,12 @@ from pathlib import Path
 import torch
 
 import vidlab
-from common import heading, kinetics, target, timed
+from common import heading, kinetics, repeated, target, timed
+from vidlab.data.reels import cover
 from vidlab.inference.pipeline import decode
 from vidlab.models.memory import peak_memory
 from vidlab.sampling import Views
+from vidlab.video import write_video
 
 data, model = kinetics().held_out().sample(20), vidlab.load_model("xclip")
 heading(model, data)
@@ -36,3 +38,11 @@ with tempfile.TemporaryDirectory() as folder:
             vidlab.evaluate(vidlab.labelled_clips(folder).sample(clips), model)
         peaks.append(peak())
 target(f"peak memory for 300 clips / for 30 ({peaks[0]:.2f} GB)", peaks[1] / peaks[0], "<=", 1.1)
+
+with tempfile.TemporaryDirectory() as folder:
+    picture = cover(vidlab.Video(vidlab.demo_clip()).frames_at([0]).pixels, (1080, 1920))[0]
+    write_video(piece := Path(folder, "piece.mp4"), [picture] * 240, 30)
+    film = repeated(piece, 900, Path(folder, "film.mp4"))
+    with peak_memory(model.device) as peak:
+        seconds, _ = timed(lambda: vidlab.classify(film, model))
+target(f"peak memory for two hours of 1080p ({seconds:.1f} s) / for 30 clips", peak() / peaks[0], "<=", 1.25)

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -81,11 +82,16 @@ def test_the_fast_path_with_real_weights(real):
 
 def test_each_core_its_own_clip_gives_the_same_scores_and_leaves_torch_as_it_was(small, tmp_path, monkeypatch):
     model, threads = small(), torch.get_num_threads()
+    torch.set_num_threads(2)
+    model.batch_size = 2
+    monkeypatch.setattr(pipeline.hardware, "cores", lambda: 2)
     together = vidlab.classify(fades(tmp_path), model, ["a", "b"])
     alone = [vidlab.classify(each.video, model, ["a", "b"])[0] for each in together]
     assert np.allclose([each.probabilities for each in together], [each.probabilities for each in alone], atol=1e-5)
     assert set(pipeline.prefetch(lambda _: torch.get_num_threads(), range(9))) == {1}
-    assert torch.get_num_threads() == threads
+    with ThreadPoolExecutor(1) as later:
+        assert (torch.get_num_threads(), later.submit(torch.get_num_threads).result()) == (2, 2)
+    torch.set_num_threads(threads)
 
 
 @pytest.mark.parametrize("family", ["xclip", "vjepa2", "timesformer", "vivit", "clip", "siglip", "saved"])

@@ -6,6 +6,7 @@ Charts become pictures, which GitHub shows. Frames that are not built in are dro
 import base64
 import io
 import json
+import re
 import sys
 import tempfile
 import time
@@ -42,6 +43,7 @@ def publishable(output: NotebookNode) -> NotebookNode | None:
     """An output without progress bars, players, live widgets or frames that are not vidlab's own."""
     if output.output_type == "stream":
         output.text = "\n".join(line.rpartition("\r")[2] for line in output.text.split("\n"))
+        output.text = re.sub(r"(?m)^.*Set ray log level.*\n?", "", output.text)  # Ray announces that it will be quiet
         return output if output.text.strip() else None
     if "data" not in output or MIME in output.data:
         return output

@@ -30,6 +30,7 @@ class Bar(tqdm):
         options.pop("name", None)  # the Hub client's own addition
         pace = 0.3 if in_notebook() or sys.stderr.isatty() else 10  # a log file needs no animation
         options |= {"delay": 2, "leave": False, "file": _channel(), "mininterval": pace}
+        options |= {"position": 0} if in_notebook() else {}  # which cannot move the cursor up for a nested bar
         super().__init__(*arguments, **options)
 
 

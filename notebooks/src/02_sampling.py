@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 02 · Which frames does a model see, and does it change the answer?
 #
-# *About 30 seconds on 2 CPU cores. Downloads X-CLIP, 0.8 GB, once.*
+# *About 30 seconds on 2 CPU cores. Downloads X-CLIP, 0.8 GB, and a small sample of Kinetics, once.*
 
 # %%
 import numpy as np

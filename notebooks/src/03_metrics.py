@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 03 · How far can an accuracy be trusted?
 #
-# *About 25 seconds on 2 CPU cores. Downloads X-CLIP, 0.8 GB, and a small sample of Kinetics, once.*
+# *About 30 seconds on 2 CPU cores. Downloads X-CLIP, 0.8 GB, and a small sample of Kinetics, once.*
 
 # %%
 import numpy as np

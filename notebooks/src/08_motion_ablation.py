@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 08 · Does my task need motion?
 #
-# *About three minutes on 2 CPU cores. Downloads X-CLIP, V-JEPA 2, VideoMAE and CLIP, 3.3 GB, once.*
+# *About two minutes on 2 CPU cores. Downloads X-CLIP, V-JEPA 2, VideoMAE and CLIP, 3.3 GB, once.*
 
 # %%
 import numpy as np

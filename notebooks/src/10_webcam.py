@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 10 · What is happening now?
 #
-# *About a minute on 2 CPU cores. Downloads X-CLIP, 0.8 GB, once. The last cell uses your camera; the rest replay a
+# *About 40 seconds on 2 CPU cores. Downloads X-CLIP, 0.8 GB, once. The last cell uses your camera; the rest replay a
 # file.*
 
 # %%

@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 13 · Where does one event end, without seeing the future?
 #
-# *About 40 seconds on 2 CPU cores. No download, bar a small sample of Kinetics.*
+# *About 30 seconds on 2 CPU cores. Downloads a small sample of Kinetics, and no model.*
 
 # %%
 import numpy as np

@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 14 · When does it happen?
 #
-# *About 45 seconds on 2 CPU cores. Downloads SigLIP 2, 1.5 GB, once.*
+# *About 30 seconds on 2 CPU cores. Downloads SigLIP 2, 1.5 GB, once.*
 
 # %%
 import numpy as np

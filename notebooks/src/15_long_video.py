@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 15 · What can a video-language model answer on a frame budget?
 #
-# *About three minutes on 2 CPU cores. Downloads SmolVLM2, SigLIP 2 and X-CLIP, 4.3 GB, once.*
+# *About two minutes on 2 CPU cores. Downloads SmolVLM2, SigLIP 2 and X-CLIP, 4.3 GB, once.*
 
 # %%
 import vidlab
@@ -51,6 +51,8 @@ assert any(cat.start <= time <= cat.end for time in answers["adaptive"].evidence
 answers["adaptive"]
 
 # %% [markdown]
+# The true answer is the rocket. The right frames make it possible, and do not guarantee it.
+#
 # The index is not free. It reads a frame for every second, with a much cheaper model, and once for all questions.
 #
 # ## An exam that punishes shortcuts

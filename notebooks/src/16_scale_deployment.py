@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 16 · How do I score an archive, or ship to a camera?
 #
-# *About two minutes on 2 CPU cores. Downloads X-CLIP, 0.8 GB, once.*
+# *About a minute on 2 CPU cores. Downloads X-CLIP, 0.8 GB, once.*
 
 # %%
 import tempfile
