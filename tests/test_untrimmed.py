@@ -133,9 +133,10 @@ def test_steps_keep_their_order_and_may_repeat():
 
 def test_locate_with_a_fixed_head(tmp_path):
     def draw(n):
-        return np.clip(PICTURES[0].astype(int) // 3 + np.clip(n - 90, 0, 90) * 1.5, 0, 255).astype(np.uint8)
+        step = np.clip(n - 90, 0, 90)  # it moves as it brightens, since a change of exposure alone is not motion
+        return np.clip(np.roll(PICTURES[0] // 3, step, axis=1) + step * 1.5, 0, 255).astype(np.uint8)
 
-    (span,) = vidlab.locate(write(tmp_path / "a.mp4", 270, draw=draw), ["brighter"], Brightness(), ordered=True)
+    (span,) = vidlab.locate(write(tmp_path / "a.mp4", 270, draw=draw), ["brighter"], Brightness())
     assert (span.label, span.iou(vidlab.Span(3, 6)) > 0.5) == ("brighter", True)
 
 
