@@ -16,7 +16,7 @@ import av
 import transformers as tf
 
 import vidlab
-from common import kinetics, repeated, target, timed
+from common import kinetics, repeated, timed
 from vidlab.data.reels import cover
 from vidlab.models import checkpoints, hardware
 from vidlab.models.memory import give_back, peak_memory
@@ -57,7 +57,7 @@ def make_inputs() -> dict[str, Path]:
 
 def row(
     name: str, size: str, words: list[object] | None, call: Callable[[], object] | None, once: bool = False
-) -> float:
+) -> None:
     """Print a line of the table. With `once`, a long job is run only in this process, and only one time."""
     cold = first = warm = "-"
     if words and not once:
@@ -71,7 +71,6 @@ def row(
             first = f"{timed(call)[0]:.2f}"
             warm = "-" if once else f"{timed(call)[0]:.2f}"
         print(f"| `{name}` | {size} | {cold} | {first} | {warm} | {f'{peak():.2f}' if call else '-'} |", flush=True)
-        return peak()
 
 
 inputs, labels = make_inputs(), "jumping,walking"
@@ -84,10 +83,8 @@ for name in ("--help", "models", "doctor"):
 row("data", "1,000 clips", ["data", many], lambda: vidlab.labelled_clips(many).report)
 for size in ("2 s clip", "4K, 5 s"):
     row("boundaries", size, ["boundaries", inputs[size]], lambda: vidlab.find_boundaries(inputs[size]))
-peaks = [
+for size in ("6 minutes", "1 hour"):
     row("boundaries", size, None, lambda: vidlab.find_boundaries(inputs[size], causal=True), True)
-    for size in ("6 minutes", "1 hour")
-]
 
 vidlab.classify(short)
 for size in ("2 s clip", "4K, 5 s", "1 hour"):
@@ -119,10 +116,8 @@ vidlab.free_memory(quick)
 vidlab.search("a lawn", vidlab.demo_clip())
 row("search", "2 s clip", ["search", "a jump", short], lambda: vidlab.search("a jump", short))
 row("search", "4K, 5 s", None, lambda: vidlab.search("a jump", phone))
-peaks += [
-    row("search", size, None, lambda: vidlab.search("a jump", inputs[size]), True) for size in ("6 minutes", "1 hour")
-]
-again = timed(lambda: vidlab.search("a woman walking", hour))[0]
+for size in ("6 minutes", "1 hour"):
+    row("search", size, None, lambda: vidlab.search("a jump", inputs[size]), True)
 row("locate", "2 s clip", ["locate", short, "--labels", labels], lambda: vidlab.locate(short, labels))
 row("locate", "4K, 5 s", None, lambda: vidlab.locate(phone, labels))
 if full:
@@ -130,7 +125,7 @@ if full:
 vidlab.ask(short, "Who jumps?", frames=1)
 for size in ("2 s clip", "4K, 5 s", "6 minutes", "1 hour"):
     words = ["ask", short, "Who jumps?", "--frames", 4] if size == "2 s clip" else None
-    peaks.append(row("ask", size, words, lambda: vidlab.ask(inputs[size], "Who jumps?", frames=4), once=not words))
+    row("ask", size, words, lambda: vidlab.ask(inputs[size], "Who jumps?", frames=4), once=not words)
 row("caption", "2 s clip", ["caption", short], lambda: vidlab.caption(short))
 vidlab.free_memory()
 
@@ -145,7 +140,3 @@ try:
         row("transformers.pipeline, vjepa2", size, None, lambda: pipeline(str(inputs[size])), once=True)
 except (OSError, ValueError, TypeError, AttributeError) as error:
     print(f"transformers.pipeline does not run this checkpoint: {error!r}")
-
-target("seconds for a second query over an indexed hour", again, "<", 0.3)
-for name, six, sixty in (("boundaries", *peaks[:2]), ("search", *peaks[2:4]), ("ask", *peaks[-2:])):
-    target(f"{name}: peak memory for an hour / for six minutes", sixty / six, "<=", 1.1)

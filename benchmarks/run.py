@@ -7,6 +7,7 @@ from pathlib import Path
 
 LONG = (
     "soak",
+    "hour",
     "sweep",
     "fewshot",
     "finetune",
