@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from vidlab.errors import VideoError, VidlabError
-from vidlab.storage import atomic, cache_folder
+from vidlab.storage import atomic, cache_folder, file_sha256
 
 VERSION = 1  # raise it when decoding, sampling or pooling changes what a feature is
 Tensors = dict[str, torch.Tensor]
@@ -32,8 +32,7 @@ def content_digest(path: Path) -> str:
 
 @lru_cache(maxsize=100_000)
 def _digest(path: Path, *state: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_sha256(path)
 
 
 def entry(video: Path | str, *settings: object) -> Path:

@@ -1,6 +1,5 @@
 """A classifier that `fit` made, and its folder: classifier.json, classifier.safetensors and nothing that runs."""
 
-import hashlib
 import json
 import shutil
 import tempfile
@@ -19,6 +18,7 @@ from vidlab.errors import ModelError, VidlabError
 from vidlab.models import checkpoints
 from vidlab.models.base import Model
 from vidlab.models.heads import AttentivePool, thinned
+from vidlab.storage import file_sha256
 
 FORMAT = 1
 RECORD, WEIGHTS, BACKBONE = "classifier.json", "classifier.safetensors", "backbone"
@@ -93,7 +93,7 @@ def save(
             if local:  # copied in, so that the folder can move
                 _copy_backbone(Path(checkpoint.source), new / BACKBONE)
             save_file({name: weight.detach().cpu().contiguous() for name, weight in weights.items()}, new / WEIGHTS)
-            record["sha256"] = _digest(new / WEIGHTS)
+            record["sha256"] = file_sha256(new / WEIGHTS)
             (new / RECORD).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
             _swap(new, folder, Path(scratch, "old"))
     except OSError as error:
@@ -106,7 +106,7 @@ def load(folder: Path, build: Callable[[str, Path], Model]) -> Classifier:
     if isinstance(record.get("format"), int) and record["format"] > FORMAT:
         raise ModelError(f"{folder}: saved in format {record['format']}; this vidlab reads up to {FORMAT}. Upgrade it.")
     try:
-        if record["format"] != FORMAT or _digest(folder / WEIGHTS) != record["sha256"]:
+        if record["format"] != FORMAT or file_sha256(folder / WEIGHTS) != record["sha256"]:
             raise ModelError(f"{folder}: damaged: {WEIGHTS} is not the file that {RECORD} describes")
         weights = load_file(folder / WEIGHTS)
         source, revision = record["backbone"]["source"], record["backbone"]["revision"]
@@ -144,11 +144,6 @@ def _assemble(folder: Path, backbone: Model, record: dict[str, Any], weights: di
     model.revision = f"{backbone.revision}+{record['sha256'][:16]}"
     model.watch_seconds, model.fitted_on = record["window_seconds"], frozenset(record["fitted_on"])
     return model
-
-
-def _digest(file: Path) -> str:
-    with file.open("rb") as handle:
-        return hashlib.file_digest(handle, "sha256").hexdigest()
 
 
 def _copy_backbone(source: Path, target: Path) -> None:
