@@ -7,7 +7,7 @@ that paper's exhaustive search over prompts, not its trained predictor.
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
 
@@ -38,13 +38,13 @@ PROMPTS = (
     "What objects can be seen? Answer in one short sentence.",
     "Describe the main colours and the light in one short sentence.",
 )
-FRAMES, MOST_WORDS, MAX_CLIPS = 2, 24, 2000
+FRAMES, MOST_TOKENS, MAX_CLIPS = 2, 28, 2000
 MARGIN = 0.002  # of cosine similarity, by which a caption must prefer its own clip
 
 
 @dataclass(frozen=True)
 class Caption:
-    """`prompts` are those whose answers make the caption. `unique` is None unless that was asked for."""
+    """`prompts` are those whose `answers` make the caption. `unique` is None unless that was asked for."""
 
     example: Example
     caption: str | None
@@ -52,6 +52,7 @@ class Caption:
     prompts: tuple[str, ...] = ()
     unique: bool | None = None
     error: str | None = None
+    answers: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def video(self) -> str:
@@ -67,22 +68,39 @@ class Captions(Table, list[Caption]):
         table = self.to_pandas()[["video", "caption", "unique", "error"]].dropna(axis=1, how="all")
         return table.assign(video=[each.example.path.name for each in self])
 
-    def retrieval(self, judge: Model | PathLike = "xclip", plain: bool = False) -> intervals.Estimate:
+    def retrieval(
+        self, judge: Model | PathLike = "xclip", plain: bool = False, centred: bool = True
+    ) -> intervals.Estimate:
         """How often a caption and its clip are each other's best match. Use a model that did not choose the prompts."""
-        return intervals.accuracy(self.matched(judge, plain))
+        return intervals.accuracy(one_to_one(self.scores(judge, plain), centred))
 
-    def matched(self, judge: Model | PathLike = "xclip", plain: bool = False) -> np.ndarray:
-        """For each readable clip, whether it and its caption are each other's one best match."""
+    def scores(self, judge: Model | PathLike = "xclip", plain: bool = False) -> np.ndarray:
+        """The judge's logit for each captioned clip (rows) with each caption (columns)."""
         if not isinstance(model := as_model(judge), OpenVocabulary):
             raise ModelError(f"{model.name} cannot compare text with video; use xclip, clip or siglip2")
-        good = [each for each in self if not each.error]
+        if len(good := [each for each in self if not each.error]) < 2:
+            raise DataError("telling clips apart takes at least two readable clips")
         texts = tuple(str(each.plain if plain else each.caption) for each in good)
         distinct = tuple(dict.fromkeys(texts))
-        scored = pipeline.logits([each.example for each in good], model, distinct, Views())
-        scores = np.array(
-            [np.zeros(len(distinct)) if each.values is None else each.values[0].numpy() for each in scored]
-        )
-        return _margins(scores[:, [distinct.index(text) for text in texts]]) > 0
+        rows = []
+        for each in pipeline.logits([each.example for each in good], model, distinct, Views()):
+            if each.values is None:
+                raise VideoError(str(each.error))
+            rows.append(each.values[0].numpy())
+        return np.array(rows)[:, [distinct.index(text) for text in texts]]
+
+
+def one_to_one(scores: np.ndarray, centred: bool = True) -> np.ndarray:
+    """From (clips, captions): whether each clip and its caption are each other's one best match.
+
+    A judge scores some clips high with every caption, and some captions high with every clip. In X-CLIP that outweighs
+    the fit between them. `centred` first takes away each clip's mean, and each caption's.
+    """
+    scores = np.asarray(scores, dtype=float)
+    if centred:
+        scores = scores - scores.mean(axis=1, keepdims=True)
+        scores = scores - scores.mean(axis=0, keepdims=True)
+    return _margins(scores) > 1e-9
 
 
 def _margins(scores: np.ndarray) -> np.ndarray:
@@ -114,7 +132,7 @@ def caption(
     for number, example in enumerate(progress(examples, "Captioning")):
         try:
             answers, vector = _look(example, writer, chooser, [PLAIN, *bank], later=False)
-            results.append(Caption(example, answers[PLAIN], answers[PLAIN], (PLAIN,)))
+            results.append(Caption(example, answers[PLAIN], answers[PLAIN], (PLAIN,), answers=answers))
             drafts[number] = answers, vector
         except VideoError as error:
             results.append(Caption(example, None, error=str(error)))
@@ -137,12 +155,16 @@ def _look(
         )
     pixels = video.frames_at(start + segments(length, FRAMES), short_side=writer.checkpoint.crop).pixels
     reading = writer.read(list(pixels))
-    answers = {prompt: _sentence(reading.say(prompt, MOST_WORDS)) for prompt in prompts}
+    answers = dict(zip(prompts, map(_sentence, reading.say_each(prompts, MOST_TOKENS)), strict=True))
     return answers, chooser.features(crop(pixels, chooser.checkpoint))[0] if chooser else torch.empty(0)
 
 
 def _sentence(text: str) -> str:
-    return re.split(r"(?<=[.!?])\s|\n", text)[0].rstrip(".,; ") + "."
+    """The first sentence. One that was cut short ends at its last comma."""
+    first = re.split(r"(?<=[.!?])\s|\n", text)[0]
+    if first == text and len(text.split()) > MOST_TOKENS / 2 and text[-1] not in '.!?"':
+        first = first.rpartition(",")[0] or first
+    return first.rstrip(".,;!? ") + "."
 
 
 def _set_apart(

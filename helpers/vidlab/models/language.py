@@ -15,6 +15,8 @@ from vidlab.models.base import Model
 MAX_FRAMES = 64
 SLOT = "\x1f"  # stands for the question while the chat template is filled in
 NAMING = "What action is shown in this video? Answer in a few words."
+# The share of its score with no frames that a label loses. With none, short and common names win; with all, rare ones.
+BLIND_SHARE = 0.25
 
 
 class Reading:
@@ -45,32 +47,57 @@ class Reading:
         """A person's text, in which nothing counts as a control token."""
         return self._tokenizer(text, add_special_tokens=False, split_special_tokens=True)["input_ids"]
 
-    def _feed(self, tokens: list[list[int]], cache: Any, keep: int = 1) -> torch.Tensor:
+    def _feed(
+        self, tokens: list[list[int]], cache: Any, keep: int = 1, real: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """Log-probabilities after these tokens. `real` marks what is not padding, from the first frame to them."""
         ids = torch.tensor(tokens, device=self._model.device)
-        places = (torch.arange(ids.shape[1], device=ids.device) + cache.get_seq_length() + self._shift).expand_as(ids)
-        output = self._model.network(input_ids=ids, position_ids=places, cache=cache, logits_to_keep=keep)
+        seen = ids.new_ones(len(ids), cache.get_seq_length() + ids.shape[1]) if real is None else real
+        places = seen.cumsum(dim=1)[:, -ids.shape[1] :] - 1 + self._shift
+        output = self._model.network(
+            input_ids=ids, attention_mask=real, position_ids=places, cache=cache, logits_to_keep=keep
+        )
         return output.logits.float().log_softmax(dim=-1)
+
+    def _turn(self, question: str, opening: str = "") -> list[int]:
+        """The tokens from the end of the frames to where the model goes on from `opening`."""
+        tokens = self._tokens(question) + self._tokenizer(self._closing + opening, add_special_tokens=False).input_ids
+        if self._length + len(tokens) > (longest := self._model.context):
+            raise VidlabError(f"the frames and the question pass {self._model.name}'s limit of {longest:,} tokens")
+        return tokens
 
     def _ask(self, question: str, opening: str = "") -> tuple[torch.Tensor, Any]:
         """The log-probabilities of the answer's first token, and the cache that leads up to it."""
-        closing = self._tokenizer(self._closing + opening, add_special_tokens=False)["input_ids"]
-        tokens, cache = self._tokens(question) + closing, copy.deepcopy(self._cache)
-        if self._length + len(tokens) > (longest := self._model.context):
-            raise VidlabError(f"the frames and the question pass {self._model.name}'s limit of {longest:,} tokens")
-        return self._feed([tokens], cache)[0, -1], cache
+        cache = copy.deepcopy(self._cache)
+        return self._feed([self._turn(question, opening)], cache)[0, -1], cache
 
     def _lead(self) -> str:
         return "" if self._closing[-1:].isspace() else " "
 
-    @torch.no_grad()
     def say(self, question: str, most_tokens: int = 64) -> str:
         """The likeliest answer, word by word."""
-        scores, cache = self._ask(question)
-        said: list[int] = []
-        while len(said) < most_tokens and (token := int(scores.argmax())) not in self._model.endings:
-            said.append(token)
-            scores = self._feed([[token]], cache)[0, -1]
-        return self._tokenizer.decode(said, skip_special_tokens=True).strip()
+        return self.say_each([question], most_tokens)[0]
+
+    @torch.no_grad()
+    def say_each(self, questions: Sequence[str], most_tokens: int = 64) -> list[str]:
+        """An answer to each question. They are written side by side, which costs little more than one."""
+        turns, cache = [self._turn(question) for question in questions], copy.deepcopy(self._cache)
+        width = max(map(len, turns))
+        tokens = [turn[:1] * (width - len(turn)) + turn for turn in turns]
+        marks = [[1] * self._length + [0] * (width - len(turn)) + [1] * len(turn) for turn in turns]
+        real = torch.tensor(marks, device=self._model.device)
+        if len(turns) > 1:
+            cache.batch_repeat_interleave(len(turns))
+        said: list[list[int]] = [[] for _ in turns]
+        speaking = set(range(len(turns)))
+        for _ in range(most_tokens):
+            tokens = self._feed(tokens, cache, real=real).argmax(dim=-1).tolist()
+            if not (speaking := {row for row in speaking if tokens[row][0] not in self._model.endings}):
+                break
+            for row in speaking:
+                said[row] += tokens[row]
+            real = torch.nn.functional.pad(real, (0, 1), value=1)
+        return [self._tokenizer.decode(each, skip_special_tokens=True).strip() for each in said]
 
     @torch.no_grad()
     def choose(self, question: str, options: Sequence[str]) -> torch.Tensor:
@@ -102,7 +129,7 @@ class Reading:
 
 
 class Language(Model):
-    """As a classifier it scores each label as an answer, less how readily it gives that answer with no frames."""
+    """As a classifier it scores each label as an answer, less a part of that answer's score with no frames."""
 
     reentrant = False
 
@@ -145,7 +172,7 @@ class Language(Model):
     def score(self, inputs: torch.Tensor, labels: tuple[str, ...]) -> torch.Tensor:
         answers = [phrase(label).capitalize() for label in labels]
         if (prior := self._prior) is None or prior[0] != labels:
-            self._prior = prior = labels, self.read([]).likelihoods(NAMING, answers)
+            self._prior = prior = labels, BLIND_SHARE * self.read([]).likelihoods(NAMING, answers)
         return torch.stack([self.read(list(view)).likelihoods(NAMING, answers) for view in inputs]) - prior[1]
 
 
