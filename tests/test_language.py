@@ -51,6 +51,8 @@ def test_smolvlm2_scores_equal_a_whole_pass(real):
     assert ours == pytest.approx(
         whole_pass(checkpoints.fetch("smolvlm2"), model, frames, "What is it?", ANSWERS[2]), abs=0.01
     )
+    reading, questions = model.read(frames), ["Where?", "What colour is the grass in this picture?"]
+    assert reading.say_each(questions, 5) == [reading.say(question, 5) for question in questions]
 
 
 @pytest.mark.weights
@@ -94,6 +96,13 @@ def test_the_budget_is_never_exceeded(setting, budget, policy, question):
 def test_uniform_frames_and_a_free_answer(setting):
     answer = vidlab.ask(setting[0], "what", model=setting[1], frames=2, policy="uniform")
     assert (answer.evidence, answer.cost["index_frames"], answer.probabilities) == ([2.5, 7.5], 0, {})
+
+
+def test_a_question_of_order_is_not_padded_with_frames_from_elsewhere(setting, monkeypatch):
+    monkeypatch.setattr(vidlab.answering, "_sought", lambda *_: [(0, 1.0), (0, 2.0)])
+    path, model, index = setting
+    assert vidlab.ask(path, "what is after the cat", "a,b", model, frames=4, index=index).evidence == [1, 2]
+    assert vidlab.ask(path, "where is the cat", "a,b", model, frames=4, index=index).evidence == [1, 2, 2.5, 7.5]
 
 
 def test_what_a_question_names():
@@ -193,8 +202,39 @@ def test_unique_captions_pick_the_telling_prompt_or_move_on(setting, monkeypatch
 
 
 def test_one_to_one_means_both_ways_and_no_ties():
-    assert (captions._margins(np.array([[3, 0, 0], [4, 2, 0], [0, 0, 1]])) > 0).tolist() == [False, False, True]
-    assert not (captions._margins(np.ones((2, 2))) > 0).any()
+    scores = np.array([[3, 0, 0], [4, 2, 0], [0, 0, 1]])
+    assert captions.one_to_one(scores, centred=False).tolist() == [False, False, True]
+    assert not captions.one_to_one(np.ones((2, 2))).any()
+
+
+def test_a_judges_liking_for_a_clip_or_a_caption_changes_nothing():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        fit, liking = rng.normal(size=(6, 6)), 9 * (rng.normal(size=(6, 1)) + rng.normal(size=(1, 6)))
+        assert captions.one_to_one(fit + liking).tolist() == captions.one_to_one(fit).tolist()
+        assert captions.one_to_one(np.eye(6) + liking).all()
+        assert not captions.one_to_one(liking).any()
+        assert not captions.one_to_one(fit[:, [0, 0, 2, 3, 4, 5]])[:2].any()  # two clips with one caption
+
+
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [
+        ("A man runs. He falls.", "A man runs."),
+        ("Red, white and blue", "Red, white and blue."),
+        ("A man " + "in a hat " * 5 + "runs, while another man in a", "A man " + "in a hat " * 5 + "runs."),
+    ],
+)
+def test_a_caption_is_one_whole_sentence(said, kept):
+    assert captions._sentence(said) == kept
+
+
+def test_answers_written_side_by_side_equal_those_written_alone(small):
+    reading = small("qwen3_vl").read(list(torch.randint(256, (2, 3, 64, 96), dtype=torch.uint8)))
+    questions = ["who", "what is it that is playing a long guitar", "where is it"]
+    together = reading.say_each(questions, 6)
+    assert together == [reading.say(question, 6) for question in questions]
+    assert len(set(together)) > 1
 
 
 def test_a_bad_file_does_not_stop_captioning(setting):

@@ -74,6 +74,15 @@ def topic(question: str) -> str:
     return " ".join(SCAFFOLD.sub(" ", question).strip(" ?.,").split())
 
 
+def _words(question: str) -> set[str]:
+    return set(re.findall(r"[a-z]+", question.lower()))
+
+
+def _sides(question: str) -> list[int]:
+    """-1 if it asks what comes before, and 1 if it asks what comes after."""
+    return [side for side, cues in ((-1, {"before"}), (1, {"after", "next", "then"})) if _words(question) & cues]
+
+
 def ask(
     video: Sources,
     question: str,
@@ -87,7 +96,7 @@ def ask(
     """Answer freely, or pick one of `options`, after reading at most `frames` frames. With 0 it answers blind.
 
     "uniform" spreads the frames evenly. "adaptive" finds what the question names with the search index, and what
-    comes before or after it if the question asks; any frames left over are spread evenly.
+    comes before or after it if the question asks. For other questions, any frames left over are spread evenly.
     """
     if policy not in POLICIES or not 0 <= frames <= MAX_FRAMES or not question.strip():
         raise VidlabError(f"ask a question, with 0 to {MAX_FRAMES} frames and a policy of {' or '.join(POLICIES)}")
@@ -105,7 +114,8 @@ def ask(
             cost = {name: cost[name] + figure for name, figure in figures}
         stretches = [Span(start, start + length) for _, start, length in opened]
         wanted = _sought(indexes, stretches, encoder, question, choices, frames)
-    wanted += _spread([(start, length) for _, start, length in opened], frames - len(wanted))
+    if not (wanted and _sides(question)):  # a frame from elsewhere would look like what comes before or after
+        wanted += _spread([(start, length) for _, start, length in opened], frames - len(wanted))
     began, side = time.perf_counter(), reader.checkpoint.crop
     read: dict[tuple[int, float], Clip] = {}
     for number, (source, _, _) in enumerate(opened):
@@ -143,7 +153,7 @@ def _sought(
         found.sort(key=lambda pair: -pair[1].score)
         return [pair for pair in found if pair[1].score >= found[0][1].score / 2] or found[:1]
 
-    words = set(re.findall(r"[a-z]+", question.lower()))
+    words = _words(question)
     if named := topic(question):
         hits = best(named)
         strong = sorted(
@@ -154,10 +164,9 @@ def _sought(
             hits.insert(0, strong[turn])
     else:  # the question names nothing, so look for its options, each in turn
         hits = [hit for hit in chain.from_iterable(zip_longest(*map(best, options))) if hit]
-    sides = [side for side, cues in ((-1, {"before"}), (1, {"after", "next", "then"})) if words & cues]
     wanted = [(part, stretch.start) for part, stretch in enumerate(stretches) if stretch.duration < 0.1]
     for part, span in hits:
-        beside = [_neighbour(indexes[part], span, side) for side in sides]
+        beside = [_neighbour(indexes[part], span, side) for side in _sides(question)]
         stretch = stretches[part]
         wanted += [
             (part, at) for at in (span.key_time, *beside) if at is not None and stretch.start <= at <= stretch.end
