@@ -47,7 +47,7 @@ def checkpoint(tmp_path_factory):
 @pytest.fixture(scope="session")
 def small(checkpoint):
     """A small random model of a family, in float32."""
-    return lambda family="xclip": vidlab.load_model(checkpoint(family), device="cpu", precision="float32")
+    return lambda family="xclip", **how: vidlab.load_model(checkpoint(family), device="cpu", precision="float32", **how)
 
 
 @pytest.fixture(scope="session")

@@ -181,3 +181,10 @@ def test_two_ray_nodes_give_the_local_scores_though_a_worker_is_killed(checkpoin
     local, on_ray = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("local", "ray"))
     assert (len(local), local["error"].notna().sum()) == (130, 1)
     pd.testing.assert_frame_equal(local, on_ray, atol=0.01)
+
+
+def test_only_the_fast_path_reads_keyframes(tmp_path, small):
+    path = write(tmp_path / "a.mp4", 240, bf="0", sc_threshold="0")
+    exact, quick = (vidlab.classify(path, small("xclip", fast=each), "a,b")[0].times[0] for each in (False, True))
+    keyframes = vidlab.Video(path).keyframe_times
+    assert (np.isin(quick, keyframes).all(), np.isin(exact, keyframes).all()) == (True, False)

@@ -74,3 +74,18 @@ def test_variants(frames, seed):
     assert frame_order("static", frames).tolist() == [frames // 2] * frames
     assert sorted(shuffled) == normal
     assert shuffled not in (normal, normal[::-1])
+
+
+def test_centres_move_to_keyframes_only_where_most_segments_have_one():
+    centres = sampling.segments(4, 4)[0]
+    assert sampling.on_keyframes(centres, np.array([0, 0.6, 1.9, 3])).tolist() == [0.6, 1.9, 2.5, 3]
+    assert sampling.on_keyframes(centres, np.array([0, 2])).tolist() == centres.tolist()
+
+
+@given(st.floats(0.1, 5000), st.integers(1, 32), st.lists(st.floats(0, 1), max_size=60))
+def test_a_moved_centre_stays_in_its_segment(duration, frames, keyframes):
+    centres, keyframes = sampling.segments(duration, frames)[0], duration * np.sort(keyframes)
+    moved = sampling.on_keyframes(centres, keyframes)
+    assert (np.abs(moved - centres) <= duration / frames / 2 + 1e-5).all()
+    assert ((moved == centres) | np.isin(moved, keyframes)).all()
+    assert (np.diff(moved) > 0).all()

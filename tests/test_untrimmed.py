@@ -131,13 +131,15 @@ def test_steps_keep_their_order_and_may_repeat():
     assert all(span.start <= span.key_time <= span.end for span in spans)
 
 
-def test_locate_with_a_fixed_head(tmp_path):
+def test_locate_with_a_fixed_head(tmp_path, monkeypatch):
     def draw(n):
         step = np.clip(n - 90, 0, 90)  # it moves as it brightens, since a change of exposure alone is not motion
         return np.clip(np.roll(PICTURES[0] // 3, step, axis=1) + step * 1.5, 0, 255).astype(np.uint8)
 
     (span,) = vidlab.locate(write(tmp_path / "a.mp4", 270, draw=draw), ["brighter"], Brightness())
     assert (span.label, span.iou(vidlab.Span(3, 6)) > 0.5) == ("brighter", True)
+    monkeypatch.setattr(localisation, "find_boundaries", None)  # the second time, they come from the cache
+    assert vidlab.locate(tmp_path / "a.mp4", ["brighter"], Brightness()) == [span]
 
 
 @pytest.mark.weights

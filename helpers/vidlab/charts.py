@@ -187,14 +187,15 @@ def scatter(points: Mapping[str, tuple[float, Estimate]], title: str, x: str, y:
 def heatmap(table: pd.DataFrame, title: str, note: str = "") -> Chart:
     """A table as coloured cells: a confusion matrix, say. Small ones show their numbers."""
     values, small = table.to_numpy(dtype=float), max(table.shape) <= 24
-    cells = [[column, row, value] for (row, column), value in np.ndenumerate(values) if value or not small]
+    low, high = np.nanmin(values), np.nanmax(values)
+    counts = small and low == 0  # their zeros are left blank
+    cells = [[column, row, value] for (row, column), value in np.ndenumerate(values) if value or not counts]
     chart = HeatMap().add_xaxis(list(table.columns))
     chart.add_yaxis("", list(table.index), cells, label_opts=options.LabelOpts(is_show=small, position="inside"))
     every = {"interval": 0 if small else max(table.shape) // 10}
     slanted = {"rotate": 25, "width": 240} if max(len(str(name)) for name in table.columns) > 6 else {}
     x = _categories(list(table.columns), axisLabel=every | slanted, name="" if slanted else table.columns.name)
     y = _categories(list(table.index), axisLabel=every, inverse=True)
-    low, high = 0 if small else np.nanmin(values), np.nanmax(values)
     scale = {
         "show": False,
         "min": low,

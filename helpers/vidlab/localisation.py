@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
+import torch
 from scipy.special import expit
 
 from vidlab.activity import Gate
 from vidlab.boundaries import find_boundaries
 from vidlab.errors import VidlabError
+from vidlab.inference import cache
 from vidlab.inference.timeline import standing_out, timeline
 from vidlab.labels import Labels, positions, read_labels
 from vidlab.models import Model, as_model
@@ -86,10 +88,17 @@ def locate(
     if ordered and not steps:
         raise VidlabError("ordered steps need a list of labels")
     seen = evidence(video, steps or labels, model)
-    edges = [0.0, *find_boundaries(video), video.duration]
+    edges = [0.0, *_boundaries(video), video.duration]
     if ordered:
         return _align(seen, positions(steps, seen.labels), edges, threshold)
     return _segments(seen, edges, threshold)
+
+
+def _boundaries(video: Video) -> list[float]:
+    """Kept in the cache beside the index, so that trying other labels decodes nothing."""
+    if (stored := cache.read(entry := cache.entry(video.path, "boundaries"))) is None:
+        cache.write(entry, stored := {"seconds": torch.tensor(find_boundaries(video), dtype=torch.float64)})
+    return stored["seconds"].tolist()
 
 
 def _grid(seen: Evidence, edges: list[float]) -> tuple[np.ndarray, np.ndarray]:

@@ -76,6 +76,21 @@ def sample_times(duration: float, checkpoint: Checkpoint, clips: int = 1, sampli
     return times - times[0, 0] if checkpoint.starts_at_zero and clips == 1 and duration > window else times
 
 
+def on_keyframes(centres: np.ndarray, keyframes: np.ndarray) -> np.ndarray:
+    """Move each segment's centre to the nearest keyframe inside that segment, which costs one frame to decode.
+
+    If most segments hold none, little would be saved, and nothing moves.
+    """
+    if len(centres) < 2 or not len(keyframes):
+        return centres
+    after = np.searchsorted(keyframes, centres)
+    sides = keyframes[np.clip([after - 1, after], 0, len(keyframes) - 1)]
+    nearest = np.where(np.abs(sides[0] - centres) <= np.abs(sides[1] - centres), *sides)
+    half = (centres[1] - centres[0]) / 2
+    inside = (centres - half - 1e-6 <= nearest) & (nearest < centres + half - 1e-6)
+    return np.where(inside, nearest, centres) if inside.mean() > 0.5 else centres
+
+
 def short_side_for(checkpoint: Checkpoint, crops: int = 1) -> int | None:
     """The shorter side that frames are resized to before cropping; None if they are squashed."""
     if crops == 1:

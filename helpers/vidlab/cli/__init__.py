@@ -1,5 +1,7 @@
 """The `vidlab` command. Nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -19,6 +21,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the terminal cannot show must not end the run
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing torch and transformers makes a million lasting objects. Searching them for garbage, while they are
+    # made and again at exit, would take a third of a short command's time.
+    gc.set_threshold(700, 10, 1000)
+    atexit.register(gc.freeze)
     from vidlab.cli import commands
 
     try:

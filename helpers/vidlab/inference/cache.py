@@ -17,7 +17,7 @@ from safetensors.torch import load, save
 from vidlab.errors import VideoError, VidlabError
 from vidlab.storage import atomic, cache_folder, file_sha256
 
-VERSION = 1  # raise it when decoding, sampling or pooling changes what a feature is
+VERSION = 1  # raise it when decoding, sampling, pooling or the boundary rule changes what an entry holds
 Tensors = dict[str, torch.Tensor]
 
 

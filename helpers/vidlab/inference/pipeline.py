@@ -16,7 +16,7 @@ from vidlab.catalog import Checkpoint
 from vidlab.data.examples import Example
 from vidlab.errors import VideoError
 from vidlab.models import Model, hardware
-from vidlab.sampling import Views, crop, sample_times, short_side_for
+from vidlab.sampling import Views, crop, on_keyframes, sample_times, short_side_for
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -58,6 +58,8 @@ def decode(example: Example, model: Model | Feed, views: Views, sampling: str = 
     try:
         video, start, length = example.open(decoder="pyav" if model.fast else None, threads=threads)
         times = start + sample_times(length, checkpoint, views.clips, sampling)
+        if model.fast and views.clips == 1 and sampling == "auto" and checkpoint.window is None:
+            times = on_keyframes(times[0], video.keyframe_times)[None]
         clip = video.frames_at(times, short_side=short_side, mode=checkpoint.resample)
     except VideoError as error:
         return Sample(example, error=str(error))

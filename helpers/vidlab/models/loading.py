@@ -50,10 +50,11 @@ def load_model(
     name = os.fspath(name)
     device = hardware.pick_device(device)
     dtype = hardware.pick_precision(device, precision)
-    model = open_model(name, device, dtype, revision)
-    from vidlab.models.tuning import freeze
+    with memory.collector_paused():
+        model = open_model(name, device, dtype, revision)
+        from vidlab.models.tuning import freeze
 
-    freeze(model.network, device, dtype, fast)
+        freeze(model.network, device, dtype, fast)
     model.fast = fast
     memory.give_back()
     model.batch_size = hardware.batch_size(device, model.hidden_values)

@@ -35,6 +35,18 @@ def give_back() -> None:
         ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Loading makes many lasting objects, which Python would search for garbage again and again."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
+
+
 def memory_report() -> pd.DataFrame:
     """Gigabytes that this process uses, that are still free, and in all: for RAM and each GPU."""
     ram = psutil.virtual_memory()
