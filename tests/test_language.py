@@ -116,6 +116,7 @@ def questions(tmp_path_factory):
     root = tmp_path_factory.mktemp("questions")
     for n in range(6):
         fade(root / f"class {n}" / "a.mp4", 40 * n, 40 * n + 9, 6)
+    (root / "class 0" / "broken.mp4").write_text("one bad file must not end the run")
     return make_questions(vidlab.labelled_clips(root), 400, per_reel=16)
 
 

@@ -87,7 +87,7 @@ class Captions(Table, list[Caption]):
             if each.values is None:
                 raise VideoError(str(each.error))
             rows.append(each.values[0].numpy())
-        return np.array(rows)[:, [distinct.index(text) for text in texts]]
+        return np.array(rows, dtype=float)[:, [distinct.index(text) for text in texts]]
 
 
 def one_to_one(scores: np.ndarray, centred: bool = True) -> np.ndarray:

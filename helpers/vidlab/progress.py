@@ -3,10 +3,12 @@
 import sys
 from collections.abc import Iterable
 from typing import Any, TextIO, TypeVar
+from weakref import WeakSet
 
 from tqdm import tqdm
 
 T = TypeVar("T")
+_drawn: WeakSet["Bar"] = WeakSet()
 
 
 def in_notebook() -> bool:
@@ -20,6 +22,8 @@ def _channel() -> TextIO:
 
 
 def say(message: str) -> None:
+    for bar in list(_drawn):  # or the message would run on from the end of it
+        bar.clear()
     print(message, file=_channel(), flush=True)
 
 
@@ -32,6 +36,10 @@ class Bar(tqdm):
         options |= {"delay": 2, "leave": False, "file": _channel(), "mininterval": pace}
         options |= {"position": 0} if in_notebook() else {}  # which cannot move the cursor up for a nested bar
         super().__init__(*arguments, **options)
+
+    def display(self, *arguments: Any, **options: Any) -> Any:
+        _drawn.add(self)
+        return super().display(*arguments, **options)
 
 
 def progress(items: Iterable[T], what: str, total: int | None = None, unit: str = "clip") -> Iterable[T]:

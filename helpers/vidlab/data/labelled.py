@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import overload
 
 import numpy as np
@@ -67,6 +68,12 @@ class LabelledClips(Table, Sequence[Example]):
     def only(self, examples: Iterable[Example]) -> LabelledClips:
         """Other examples under this set's name."""
         return LabelledClips(examples, self.name, self.origin)
+
+    def readable(self) -> LabelledClips:
+        """Without the files that `report` finds unreadable, each of which is named."""
+        for error in self.report.unreadable:
+            say(f"Left out {error}")
+        return self.only(compress(self, self.report.clips["seconds"].notna()))
 
     def split(self, name: str) -> LabelledClips:
         wanted = SPLITS.get(names.key(name), names.key(name))

@@ -46,6 +46,7 @@ def make_questions(
 
     The kinds are "link" (before or after), "count", "state" (what came last) and "look-alike" (the second of three).
     """
+    data = data.readable()
     if len(data.classes) <= OPTIONS:
         raise DataError(f"{data.name}: questions with {OPTIONS} options need {OPTIONS + 1} classes or more")
     generator = np.random.default_rng(seed)
