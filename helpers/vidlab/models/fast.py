@@ -43,9 +43,10 @@ class Int8Linear(nn.Module):
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         latest = self._latest
         if getattr(latest, "inputs", None) is not inputs:
-            peaks = inputs.abs().view(INTEGERS[inputs.dtype]).amax(dim=-1, keepdim=True).view(inputs.dtype)
+            work = inputs.abs()  # used twice, as fresh memory costs more than the arithmetic
+            peaks = work.view(INTEGERS[inputs.dtype]).amax(dim=-1, keepdim=True).view(inputs.dtype)
             latest.inputs, latest.steps = inputs, peaks.clamp_(min=1e-6).div_(126)
-            latest.bytes = (inputs * latest.steps.reciprocal()).round_().char().view(torch.uint8)
+            latest.bytes = torch.mul(inputs, latest.steps.reciprocal(), out=work).round_().char().view(torch.uint8)
             latest.bytes ^= 128  # the fast kernel takes only unsigned inputs, here with 128 for zero
         product = torch.ops.onednn.qlinear_pointwise(
             latest.bytes, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, inputs.dtype, "none", [], ""
@@ -94,7 +95,7 @@ def merge_alike(blocks: Any, schedule: dict[float, float]) -> None:
     for number in range(min(shares), len(blocks)):
         blocks[number].register_forward_pre_hook(partial(before, number))
     # The label prompts read every patch, so each gets its stand-in back.
-    blocks[-1].register_forward_hook(lambda _, __, tokens: tokens.take_along_dim(state.stand_in[..., None], dim=1))
+    blocks[-1].register_forward_hook(lambda _, __, tokens: tokens[torch.arange(len(tokens))[:, None], state.stand_in])
 
 
 def merge_static(encoder: Any, place: float, share: float) -> None:
