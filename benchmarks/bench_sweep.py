@@ -3,8 +3,8 @@
 "Cold" is the command in a new process, with an empty feature cache. "Warm" is the function, with its model loaded and
 that cache. Weights are on disk throughout. A long job that keeps no cache is run only cold.
 
-Give the names of commands to time only those. Jobs that take over five minutes get a tenth of the input, unless
-`--full` is given.
+Give names of commands, or of inputs, to time only those. The slowest jobs get a tenth of the input, unless `--full` is
+given.
 """
 
 import os
@@ -28,7 +28,8 @@ from vidlab.video import write_video
 
 scratch = tempfile.TemporaryDirectory()
 root, data, numbers = Path(scratch.name), kinetics(), count()
-FULL, ONLY = "--full" in sys.argv, set(sys.argv[1:]) - {"--full"}
+FULL, SIZES = "--full" in sys.argv, {word for word in sys.argv[1:] if word[:1].isdigit()}
+ONLY = set(sys.argv[1:]) - SIZES - {"--full"}
 SHORT, PHONE, HOUR, MANY = "2 s clip", "4K, 10 s", "1 hour", "1,000 clips"
 LONG, SOME = (HOUR, MANY) if FULL else ("6 minutes", "100 clips")
 LABELS, QUESTION = "jumping,walking", "Who jumps?"
@@ -89,6 +90,8 @@ def rows(name: str, call: Callable[[Path], object] | None, *sizes: str, cold_onl
         os.environ["VIDLAB_CACHE"] = str(fresh())
         call(inputs[SHORT] if SHORT in sizes else few)  # loads the model
     for size in (*sizes, *cold_only) or ("-",):
+        if SIZES and size not in SIZES:
+            continue
         os.environ["VIDLAB_CACHE"] = str(fresh())
         values = {"INPUT": inputs.get(size), "LABELS": LABELS, "TEXT": QUESTION, "FOLDER": fresh(), "EXAM": exam}
         words = [values.get(word, fresh(word[3:]) if word.startswith("OUT.") else word) for word in name.split()]

@@ -5,16 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-LONG = (
-    "soak",
-    "hour",
-    "sweep",
-    "fewshot",
-    "finetune",
-    "accuracy",
-    "questions",
-    "captions",
-)  # up to a quarter of an hour each, so they run only when named
+# These take up to 40 minutes each, so they run only when named.
+LONG = ("soak", "hour", "sweep", "fewshot", "finetune", "accuracy", "questions", "captions")
 HERE = Path(__file__).parent
 scripts = {script.stem.removeprefix("bench_"): script for script in sorted(HERE.glob("bench_*.py"))}
 if unknown := set(sys.argv[1:]) - scripts.keys():

@@ -98,6 +98,11 @@ def test_uniform_frames_and_a_free_answer(setting):
     assert (answer.evidence, answer.cost["index_frames"], answer.probabilities) == ([2.5, 7.5], 0, {})
 
 
+def test_a_budget_that_covers_every_second_needs_no_index(setting):
+    answer = vidlab.ask(Example(setting[0], end=2), "what", "a,b", setting[1], frames=2, index="no such model")
+    assert (answer.evidence, answer.cost["index_frames"]) == ([0.5, 1.5], 0)
+
+
 def test_a_question_of_order_is_not_padded_with_frames_from_elsewhere(setting, monkeypatch):
     monkeypatch.setattr(vidlab.answering, "_sought", lambda *_: [(0, 1.0), (0, 2.0)])
     path, model, index = setting

@@ -106,7 +106,7 @@ def ask(
     reader = language_model(as_model(model))
     cost = {"index_frames": 0, "index_frames_new": 0, "index_seconds": 0.0}
     wanted: list[tuple[int, float]] = []
-    if policy == "adaptive" and frames:
+    if policy == "adaptive" and 0 < frames < sum(length for _, _, length in opened):  # else no second is missed
         encoder = image_model(as_model(index))
         indexes = [timeline(part.path, encoder) for part in parts]
         for each in indexes:
