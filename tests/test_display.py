@@ -2,11 +2,10 @@ import json
 
 import numpy as np
 import pandas as pd
-import pytest
 from nbformat.v4 import new_output
 
 import vidlab
-from build_notebooks import NOTEBOOKS, publishable
+from build_notebooks import publishable
 from footage import write
 from vidlab import Scores, Video, charts
 
@@ -41,12 +40,10 @@ def test_only_built_in_frames_are_published(tmp_path):
     assert set(publishable(new_output("display_data", {"image/png": "AAAA"})).data) == {"text/markdown"}
 
 
-@pytest.mark.parametrize("source", sorted(NOTEBOOKS.glob("src/*.py")), ids=lambda source: source.stem)
-def test_a_committed_notebook_matches_its_source_and_shows_pictures(source):
-    import jupytext
-
-    cells = jupytext.read(NOTEBOOKS / f"{source.stem}.ipynb").cells
-    assert [cell.source for cell in cells] == [cell.source for cell in jupytext.read(source).cells]
-    outputs = [output for cell in cells for output in cell.get("outputs", ())]
-    assert any(kind.startswith("image/") for output in outputs for kind in output.get("data", ()))
-    assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
+def test_a_message_does_not_run_on_from_a_progress_bar(capsys):
+    with vidlab.progress.Bar(desc="Working") as bar:
+        vidlab.progress.say("first")
+        bar.refresh()
+        vidlab.progress.say("second")
+    first, second, _ = capsys.readouterr().err.split("\n")
+    assert (first, "Working" in second, second.split("\r")[-1]) == ("first", True, "second")

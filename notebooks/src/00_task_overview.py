@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 00 · What happens in this clip, and what does the task really test?
 #
-# *About 20 seconds on 2 CPU cores. Downloads X-CLIP, 0.8 GB, once.*
+# *About 10 seconds on 2 CPU cores. Downloads X-CLIP, 0.8 GB, once.*
 
 # %%
 import vidlab
@@ -55,8 +55,8 @@ frozen = video.frames_at([0.0] * 8)
 model.scores(frozen)
 
 # %% [markdown]
-# Compare this list with the first one. Whatever they share came from the scene and the pose, because this clip has
-# no motion at all. Notebook 08 measures the effect.
+# Compare this list with the first one. Whatever they share came from the scene and the pose, because this clip has no
+# motion at all. [Notebook 08](08_motion_ablation.ipynb) measures the effect.
 #
 # **There is no "nothing" class.** The probabilities always add up to one. Here is a camera drifting over a
 # photograph of a cup, with no person in it.
@@ -70,8 +70,8 @@ vidlab.show(empty)
 model.scores(empty)
 
 # %% [markdown]
-# Every label on that list is something a person does. A camera in the real world sees nothing of interest for most
-# of the day, so notebook 10 adds a way to say so.
+# Every label on that list is something a person does. A camera in the real world sees nothing of interest for most of
+# the day, so [notebook 10](10_webcam.ipynb) adds a way to say so.
 #
 # **Someone pays for decoding.** Papers count the model's arithmetic. Your computer must also unpack the video.
 
@@ -98,11 +98,11 @@ charts.bars(seconds, "Where the time goes", "seconds", "The demo clip, 640x360, 
 # | Task | In | Out | Here |
 # |---|---|---|---|
 # | Classification | a trimmed clip | a label, or several | 00 to 12 |
-# | Online recognition | a live stream | a label for right now | 10 |
-# | Event boundaries | a video | the moments when something changes | 13 |
-# | Temporal localisation | a long video and labels | a start and an end for each action | 14 |
-# | Retrieval | text and many videos | ranked moments | 14 |
-# | Question answering | a video and a question | text | 15 |
+# | Online recognition | a live stream | a label for right now | [10](10_webcam.ipynb) |
+# | Event boundaries | a video | the moments when something changes | [13](13_event_boundaries.ipynb) |
+# | Temporal localisation | a long video and labels | each action's start and end | [14](14_localisation_search.ipynb) |
+# | Retrieval | text and many videos | ranked moments | [14](14_localisation_search.ipynb) |
+# | Question answering | a video and a question | text | [15](15_long_video.ipynb) |
 # | Spatio-temporal detection | a video | a box and an action for each person | not covered |
 # | Repetition counting | a clip of a repeated movement | a number | not covered |
 #
@@ -161,7 +161,7 @@ vidlab.list_models().drop(columns="hub_id").astype(object).fillna("").set_index(
 
 # %% [markdown]
 # Read the licence column before you build on one. The published scores are on each model's own training set, with
-# several *views* of each clip (notebook 02), so V-JEPA 2's cannot be compared with the others.
+# several *views* of each clip ([notebook 02](02_sampling.ipynb)), so V-JEPA 2's cannot be compared with the others.
 #
 # ## When to use something else
 #
@@ -182,9 +182,16 @@ vidlab.list_models().drop(columns="hub_id").astype(object).fillna("").set_index(
 #
 # ## Limits
 #
-# One clip proves nothing about accuracy. Notebook 03 shows how many you need.
+# One clip proves nothing about accuracy. [Notebook 03](03_metrics.ipynb) shows how many you need.
 #
 # ## Exercises
 #
 # 1. Classify only the flip, with `model.scores(video.frames_at(4.8 + segments(2, 8)))`. Does the answer improve?
 # 2. Film yourself miming a sport in the wrong place, such as golf in a kitchen. Which wins, the motion or the room?
+
+# %% [markdown]
+# ---
+#
+# Next: [01 · What does a decoder give me, and what does it cost?](01_decoding.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 01 · What does a decoder give me, and what does it cost?
 #
-# *About 15 seconds on 2 CPU cores. No download.*
+# *About 10 seconds on 2 CPU cores. No download.*
 
 # %%
 import vidlab
@@ -173,3 +173,10 @@ folder.cleanup()
 # 1. Open a video from your phone and print `keyframe_times`. Predict its sawtooth, then measure it.
 # 2. Time `frames_at(times)` on `Video(path, decoder="pyav")`, which skips frames that no other frame depends on.
 #    Compare it with the third bar above.
+
+# %% [markdown]
+# ---
+#
+# Next: [02 · Which frames does a model see, and does it change the answer?](02_sampling.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

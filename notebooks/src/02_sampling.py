@@ -38,7 +38,7 @@ assert np.allclose(centres, plans["segment centres"])
 # %%
 model = vidlab.load_model("xclip")
 answers = {name: model.scores(video.frames_at(times)).top(1)[0] for name, times in plans.items()}
-pd.DataFrame(answers, index=["label", "probability"]).T
+pd.DataFrame(answers.values(), answers, ["label", "probability"]).round(2)
 
 # %% [markdown]
 # Now slide the two-second window along the clip, and follow each label that ever comes first.
@@ -87,25 +87,27 @@ assert np.allclose(averaged, vidlab.classify(video, model, views="4x3")[0].proba
 
 # %%
 by_views = {views: vidlab.classify(video, model, views=views)[0].top(1)[0] for views in ["1x1", "1x3", "4x1", "4x3"]}
-pd.DataFrame(by_views, index=["label", "probability"]).T
+pd.DataFrame(by_views.values(), by_views, ["label", "probability"]).round(2)
 
 # %% [markdown]
-# Averaging steadies the answer, and the price is in proportion to the views. A published 4x3 score is not what you
-# get from one pass. Notebook 09 measures what the extra views buy.
+# Averaging steadies the answer, and the price is in proportion to the views. A published 4x3 score is not what you get
+# from one pass. [Notebook 09](09_benchmark.ipynb) measures what the extra views buy.
 #
 # ## How often does it matter?
 #
-# Let us classify a set of clips in four ways, and list those whose top label changes. They are a sample of Kinetics,
+# Let us classify a set of clips in four ways, and list those whose scores move most. They are a sample of Kinetics,
 # or your own clips if `VIDLAB_DATA` is set.
 
 # %%
 data = vidlab.labelled_clips().held_out().sample(CLIPS)
 ways = {"segments": {}, "uniform": {"sampling": "uniform"}, "dense": {"sampling": "dense"}, "1x3": {"views": "1x3"}}
-labels = {way: [scores.label for scores in vidlab.classify(data, model, **options)] for way, options in ways.items()}
-labels = pd.DataFrame(labels, index=[each.label for each in data])
-changed = labels[labels.nunique(axis=1) > 1]
-print(f"{len(changed)} of {len(data)} clips of {data.name} change their answer")
-changed.head()
+table = pd.concat({way: vidlab.classify(data, model, **how).to_pandas() for way, how in ways.items()}, axis=1)
+label, score = (table.xs(column, axis=1, level=1).dropna() for column in ["label", "score"])
+print(f"{(label.nunique(axis=1) > 1).sum()} of {len(label)} clips of {data.name} change their top label")
+
+# %%
+swing = score.max(axis=1) - score.min(axis=1)
+(label + score.map(" {:.0%}".format)).loc[swing.nlargest(4).index].rename_axis(columns="clip")
 
 # %% [markdown]
 # ## Each model has its habit
@@ -122,7 +124,8 @@ charts.timeline(defaults, 10, "The frames each model reads", "One view of a 10 s
 
 # %% [markdown]
 # A video shorter than the window is sampled across its whole length. For a much longer one, a single window in the
-# middle misses nearly everything: use more views, or `sampling="segments"`, or notebook 14.
+# middle misses nearly everything: use more views, or `sampling="segments"`, or
+# [notebook 14](14_localisation_search.ipynb).
 #
 # ## Findings
 #
@@ -139,3 +142,10 @@ charts.timeline(defaults, 10, "The frames each model reads", "One view of a 10 s
 #
 # 1. Shrink the sliding window to half a second. Is there any window in which the top label describes the flip?
 # 2. Average the logits instead of the probabilities. Construct three views on which the two ways disagree.
+
+# %% [markdown]
+# ---
+#
+# Next: [03 · How far can an accuracy be trusted?](03_metrics.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

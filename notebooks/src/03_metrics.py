@@ -161,3 +161,10 @@ print(f"average precision of miss, hit, hit, miss: {by_hand:.3f}")
 #
 # 1. Your model gets every test clip right. How many clips do you need before the interval stays above 99%?
 # 2. Simulate two models with true accuracies of 80% and 82%. On 100 clips, how often does the worse one win?
+
+# %% [markdown]
+# ---
+#
+# Next: [04 · VideoMAE: why does hiding 90% of a video teach a model anything?](04_videomae.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 04 · VideoMAE: why does hiding 90% of a video teach a model anything?
 #
-# *About 15 seconds on 2 CPU cores, plus the time to score VideoMAE. Downloads VideoMAE, 0.35 GB, once. Its licence
+# *About 10 seconds on 2 CPU cores, plus the time to score VideoMAE. Downloads VideoMAE, 0.35 GB, once. Its licence
 # is non-commercial.*
 
 # %%
@@ -147,11 +147,20 @@ if model := load_if_available("videomae"):
 #
 # ## Limits
 #
-# We showed that the exercise is hard, not that it is useful. Notebook 12 pretrains a small VideoMAE and tests that.
-# This camera is fixed; when a camera moves, the scene slides out from under the tubes.
+# We showed that the exercise is hard, not that it is useful. The evidence for that is the published accuracy after
+# fine-tuning. [Notebook 12](12_fine_tuning.ipynb) runs this pretraining on a small scale.
+#
+# This camera is fixed. When a camera moves, the scene slides out from under the tubes.
 #
 # ## Exercises
 #
 # 1. Rerun the notebook on a built-in panning clip, `vidlab.labelled_clips("builtin")[0]`, without the 2 s shift.
 #    Does the gap between the curves survive?
 # 2. Write a mask that hides whole time steps. Is it easier or harder to cheat on than a random one?
+
+# %% [markdown]
+# ---
+#
+# Next: [05 · TimeSformer and ViViT: what does attention over time cost?](05_timesformer_vivit.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

@@ -24,7 +24,7 @@ lit["divided"][..., 48:64, 112:128] = 1
 vidlab.show({name: replace(clip, pixels=(pixels * light).byte()) for name, light in lit.items()})
 
 # %% [markdown]
-# A transformer cuts each frame into 196 patches, called tokens, and lets each token look at others. The bright
+# A transformer cuts each frame into 196 patches, makes each a token, and lets each token look at others. The bright
 # areas are what one token in the fourth frame may look at.
 #
 # With *space only*, it sees its own frame. With **joint** attention, as in this ViViT checkpoint, it sees every
@@ -108,7 +108,7 @@ def seconds(frames, kind):
 
 lengths = [frames for frames in [2, 4, 8, 16, 32] if frames <= LONGEST]
 timed = {kind: {frames: seconds(frames, kind) for frames in lengths} for kind in ["divided", "joint"]}
-charts.lines(timed, "Time for one layer", "time steps", "seconds", "Float32, on this machine's CPU")
+charts.lines(timed, "Time for one layer", "time steps", "seconds", "Float32, on this machine's CPU", log="xy")
 
 # %% [markdown]
 # See where the lines cross here, against the count above. This plain implementation writes a score for every pair
@@ -135,7 +135,7 @@ for name in ["timesformer", "vivit"]:
 
 # %% [markdown]
 # The two also spend their frames differently. TimeSformer spreads 8 over 8.5 seconds; ViViT packs 32 into 2.1.
-# Notebook 09 scores them side by side.
+# [Notebook 09](09_benchmark.ipynb) scores them side by side.
 #
 # If you load ViViT through transformers yourself, check two things. Its labels are `LABEL_0`, `LABEL_1` and so on,
 # so comparing names scores 0%. And its processor's defaults normalise twice, so check that black comes out as -1.
@@ -155,3 +155,10 @@ for name in ["timesformer", "vivit"]:
 # 1. Set `PATCHES` for 448 px frames. Where is the crossing now?
 # 2. You have 500 GFLOPs for a ten-second clip. Compare one long joint view with several short ones. What can the
 #    long one see that they cannot?
+
+# %% [markdown]
+# ---
+#
+# Next: [06 · X-CLIP: can I invent the labels?](06_xclip.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

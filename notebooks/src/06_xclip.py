@@ -144,11 +144,18 @@ vidlab.evaluate(data, model, labels=[*kinetics400(), *data.classes])
 #
 # ## Limits
 #
-# The pairs are anecdotes from one clip. The text encoder reads English, and cuts a label at 77 tokens. When no
-# wording works, a few labelled examples often do: see notebook 11.
+# The pairs are anecdotes from one clip. The text encoder reads English, and cuts a label at 77 tokens. When no wording
+# works, a few labelled examples often do: see [notebook 11](11_few_shot.ipynb).
 #
 # ## Exercises
 #
 # 1. Add "something else" to the indoor list. Does it take the probability away from mowing?
 # 2. Write five labels for your own clips, tune the wording on half of them, and score the other half. How much of
 #    the gain is left?
+
+# %% [markdown]
+# ---
+#
+# Next: [07 · V-JEPA 2: can a model tell forwards from backwards?](07_vjepa2.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

@@ -4,8 +4,6 @@
 # *About 90 seconds on 2 CPU cores. Downloads V-JEPA 2, 1.5 GB, and X-CLIP, 0.8 GB, once.*
 
 # %%
-import pandas as pd
-
 import vidlab
 from vidlab.sampling import segments
 
@@ -28,7 +26,8 @@ print(example.label)
 # %%
 model = vidlab.load_model("vjepa2")
 answers = {"forwards": model.scores(clip), "backwards": model.scores(backwards)}
-pd.DataFrame({name: scores.top(1)[0] for name, scores in answers.items()}, index=["label", "probability"]).T
+for name, scores in answers.items():
+    print(f"{name}: {scores.label} ({scores[scores.label]:.0%})")
 
 # %% [markdown]
 # Reversing is nothing more than flipping the time axis of the pixels.
@@ -50,9 +49,9 @@ from vidlab import charts
 xclip = vidlab.load_model("xclip")
 left, right = (f"Turning the camera {way} while filming something" for way in ("left", "right"))
 
-says_left = {f"vjepa2, {name}": scores[left] / (scores[left] + scores[right]) for name, scores in answers.items()}
-says_left["xclip, forwards"] = xclip.scores(clip[::2], [left, right])[left]
-says_left["xclip, backwards"] = xclip.scores(clip[::2][::-1], [left, right])[left]
+says_left = {f"V-JEPA 2, {name}": scores[left] / (scores[left] + scores[right]) for name, scores in answers.items()}
+says_left["X-CLIP, forwards"] = xclip.scores(clip[::2], [left, right])[left]
+says_left["X-CLIP, backwards"] = xclip.scores(clip[::2][::-1], [left, right])[left]
 says_left = {name: round(share, 3) for name, share in says_left.items()}
 charts.bars(says_left, "Left rather than right?", "probability of left", "One built-in clip", most=1)
 
@@ -105,11 +104,18 @@ vidlab.show({f"{model.scores(frames).label}": frames[::2] for frames in (flip, f
 #
 # ## Limits
 #
-# Camera moves over a flat photograph are far easier than Something-Something itself, where the authors report 74%.
-# The head knows only its 174 classes. For yours, use its features, as in notebook 11.
+# Camera moves over a flat photograph are far easier than Something-Something itself, where the authors report 74%. The
+# head knows only its 174 classes. For yours, use its features, as in [notebook 11](11_few_shot.ipynb).
 #
 # ## Exercises
 #
 # 1. Mirror the clip, with `dataclasses.replace(clip, pixels=clip.pixels.flip(-1))`. What should the label be? What
 #    does that mean for mirroring as a training augmentation?
 # 2. Film yourself opening a box, and reverse it. Then find an action that looks the same both ways.
+
+# %% [markdown]
+# ---
+#
+# Next: [08 · Does my task need motion?](08_motion_ablation.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

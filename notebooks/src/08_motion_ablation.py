@@ -1,7 +1,8 @@
 # %% [markdown]
 # # 08 · Does my task need motion?
 #
-# *About two minutes on 2 CPU cores. Downloads X-CLIP, V-JEPA 2, VideoMAE and CLIP, 3.3 GB, once.*
+# *About two minutes on 2 CPU cores, or five with classes of your own. Downloads X-CLIP, V-JEPA 2, VideoMAE and CLIP,
+# 3.3 GB, once.*
 
 # %%
 import numpy as np
@@ -75,8 +76,9 @@ survivors(actions)
 # The single-frame row is a different model, with other training. It is not an ablation, and its gap cannot be put
 # down to motion. It answers a practical question instead: what would the cheap option score?
 #
-# One model's indifference may be its own blindness, as notebook 07 showed. So we ask a second opinion. VideoMAE
-# judges Kinetics classes. For other classes V-JEPA 2 does, through a small classifier fitted on its features.
+# One model's indifference may be its own blindness, as [notebook 07](07_vjepa2.ipynb) showed. So we ask a second
+# opinion. VideoMAE judges Kinetics classes. For other classes V-JEPA 2 does, through a small classifier fitted on its
+# features.
 
 # %%
 from vidlab.labels import covers, kinetics400
@@ -84,7 +86,7 @@ from vidlab.labels import covers, kinetics400
 if covers(kinetics400(), data.classes) or data.classes == moves.classes:
     judge, sample = load_if_available("videomae"), data.sample(size(cpu=16, gpu=500, test=12))
 else:
-    judge, sample = load_if_available("vjepa2"), data.sample(size(cpu=18, gpu=500, test=12))
+    judge, sample = load_if_available("vjepa2"), data.sample(size(cpu=15, gpu=500, test=12))
 if judge:
     try:
         vidlab.show(vidlab.ablate(sample, judge, single_frame=None))
@@ -111,7 +113,7 @@ survivors(camera)
 # its mistakes will be orderly: each answer should turn into its opposite.
 
 # %%
-note = f"vjepa2 on {camera['normal'].clips} built-in clips"
+note = f"V-JEPA 2 on {camera['normal'].clips} built-in clips"
 charts.heatmap(camera.swaps("reversed"), "Answer when normal (rows) and when reversed (columns)", note)
 
 # %% [markdown]
@@ -159,3 +161,10 @@ for ablation in (actions, camera):
 # 1. Run `vidlab.ablate(moves, xclip)`. Its bars are level too. Why does that not show that the task needs no motion?
 # 2. Use `actions["static"].to_pandas()` to find the classes that suffer most from a single frame. Could you have
 #    guessed them?
+
+# %% [markdown]
+# ---
+#
+# Next: [09 · Which model for my budget?](09_benchmark.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 09 · Which model for my budget?
 #
-# *About four minutes on 2 CPU cores, most of it for the language model. Downloads the whole catalog, 7.6 GB, once.*
+# *About three minutes on 2 CPU cores, most of it for the language model. Downloads the whole catalog, 7.6 GB, once.*
 
 # %%
 import pandas as pd
@@ -140,3 +140,10 @@ print(f"Fastest here: {table.clips_per_s.idxmax()}, at {table.clips_per_s.max():
 # 1. Give the image model eight frames, with `vidlab.evaluate(data, "siglip2", views="8x1")`. Is it now as good as
 #    X-CLIP? Is it still cheap?
 # 2. From the table, work out how many days each model needs for a million clips. Which would you pick at that size?
+
+# %% [markdown]
+# ---
+#
+# Next: [10 · What is happening now?](10_webcam.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

@@ -74,8 +74,9 @@ charts.lines(curves, "How late is the answer?", "seconds into the stream", "seco
 # On a fast GPU both lines are flat, until you pick a larger model. A slow model should give you fewer answers, never
 # older ones.
 #
-# The window is now two seconds, whatever the frame rate, and its eight frames are the segment centres of notebook
-# 02. So a window scores just as that stretch of the file would. Without `realtime`, no window is dropped.
+# The window is now two seconds, whatever the frame rate, and its eight frames are the segment centres of
+# [notebook 02](02_sampling.ipynb). So a window scores just as that stretch of the file would. Without `realtime`, no
+# window is dropped.
 
 # %%
 windows = list(vidlab.watch(video, model))
@@ -168,7 +169,8 @@ fitted
 # ## Why deployed detectors look different
 #
 # A live system is **causal**: it may use only the past. Our window is half full of an action one second after it
-# starts, so part of the delay is there before any computing. Offline, notebook 14 can look ahead and avoid it.
+# starts, so part of the delay is there before any computing. Offline, [notebook 14](14_localisation_search.ipynb) can
+# look ahead and avoid it.
 #
 # Our windows also overlap, so X-CLIP reads each frame eight times. vidlab prepares a frame only once, and an image
 # model such as `siglip2` encodes it only once, because its frames do not see each other. Detectors built for
@@ -200,3 +202,10 @@ fitted
 
 # %%
 vidlab.live("browser", model)
+
+# %% [markdown]
+# ---
+#
+# Next: [11 · Can five clips teach a class, even in a new domain?](11_few_shot.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

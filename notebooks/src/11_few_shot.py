@@ -1,8 +1,7 @@
 # %% [markdown]
 # # 11 · Can five clips teach a class, even in a new domain?
 #
-# *About two minutes on 2 CPU cores. Downloads X-CLIP and V-JEPA 2, 2.3 GB,
-# once.*
+# *About two minutes on 2 CPU cores. Downloads X-CLIP and V-JEPA 2, 2.3 GB, once.*
 
 # %%
 from dataclasses import replace
@@ -87,7 +86,7 @@ vidlab.fewshot(pool, model=xclip, ways=ways, shots=min(5, most_shots))
 #
 # ## How many examples do I need?
 #
-# Zero examples means using the class names as prompts, as in notebook 06.
+# Zero examples means using the class names as prompts, as in [notebook 06](06_xclip.ipynb).
 
 # %%
 few = pool.subset(pool.classes[:ways])
@@ -95,7 +94,7 @@ curve = {0: vidlab.evaluate(few, xclip, labels=few.classes).top1}
 for shots in [shots for shots in [1, 5, 10] if shots <= most_shots]:
     curve[shots] = vidlab.fewshot(few, model=xclip, ways=ways, shots=shots).accuracy
 note = f"X-CLIP on {data.name}: {len(few)} clips, {ways} classes, 1x1 views"
-charts.lines({"xclip": curve}, "Accuracy against examples", "examples of each class", "top-1, 95% interval", note)
+charts.lines({"X-CLIP": curve}, "Accuracy against examples", "examples of each class", "top-1, 95% interval", note)
 
 # %% [markdown]
 # If the curve starts high, prompts are enough. If it climbs, label more. If it stays flat and low, more labels will
@@ -182,3 +181,10 @@ charts.bars({name: np.mean(each) for name, each in right.items()}, "Accuracy on 
 # 1. Run `fewshot` with `classifier="prototype"` at 1 and at 5 shots. When does the classifier start to matter?
 # 2. Take the support from the daylight clips and the queries from the dark ones, with `fewshot(support, query)`.
 #    What does crossing domains cost?
+
+# %% [markdown]
+# ---
+#
+# Next: [12 · When does training pay?](12_fine_tuning.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

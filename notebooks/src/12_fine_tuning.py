@@ -19,7 +19,7 @@ from vidlab.lessons import size
 CLIPS, EPOCHS, SEEDS = size(cpu=32, gpu=2000, test=16), size(cpu=6, gpu=10, test=1), size(cpu=3, gpu=5, test=1)
 
 built_in = LabelledClips(motion_clips(takes=4, moves=["in", "out"]), "built-in zooms")
-data = (vidlab.labelled_clips() if os.environ.get("VIDLAB_DATA") else built_in).sample(CLIPS)
+data = (vidlab.labelled_clips() if os.environ.get("VIDLAB_DATA") else built_in).sample(CLIPS).readable()
 vidlab.show(data)
 
 # %% [markdown]
@@ -84,7 +84,7 @@ charts.bars({name: result.top1 for name, result in results.items()}, "Three rung
 # %% [markdown]
 # On the built-in zooms, the probe has nothing to work with: X-CLIP's features barely change when a clip is reversed.
 # The intervals there span nearly everything, because all the held-out clips come from one photograph.
-# `docs/measurements.md` has the same task at a size that can settle it.
+# [Measurements](../docs/measurements.md#fine-tuning-finetune) has the same task at a size that can settle it.
 #
 # Fine-tuning pays when the probe is poor *and* there are enough recordings to learn from. If the probe is poor, first
 # try it on another backbone, which is far cheaper.
@@ -92,9 +92,9 @@ charts.bars({name: result.top1 for name, result in results.items()}, "Three rung
 # ## Learning from unlabelled clips
 #
 # Often you have plenty of footage from the new domain, and no labels. **CDFSL-V** uses it in two stages. First, a
-# VideoMAE fills in hidden patches of both source and target clips, as in notebook 04. Then it learns the source's
-# labels while a *teacher*, a slower copy of itself, labels the target. A curriculum moves the weight from the first
-# job to the second.
+# VideoMAE fills in hidden patches of both source and target clips, as in [notebook 04](04_videomae.ipynb). Then it
+# learns the source's labels while a *teacher*, a slower copy of itself, labels the target. A curriculum moves the
+# weight from the first job to the second.
 
 # %%
 from vidlab import curriculum
@@ -128,8 +128,9 @@ print(
 # %% [markdown]
 # First check that any column is above chance. Then look at the spread between seeds, before the gap between columns.
 #
-# Ours is a toy: 32-pixel frames and a few hundred steps. The paper trains a ViT-S for 600 epochs on Kinetics, which is
-# `curriculum.PAPER`. So this shows how the method runs, and cannot show whether it works at scale.
+# Ours is a toy: 32-pixel frames, a few hundred steps, and four photographs, which a network can learn by heart without
+# learning anything about motion. The paper trains a ViT-S for 600 epochs on Kinetics, which is `curriculum.PAPER`. So
+# this shows how the method runs, and cannot show whether it works at scale.
 #
 # ## Save, reload, run
 #
@@ -176,3 +177,10 @@ charts.timeline(
 #
 # 1. Fit a probe on `"vjepa2"` instead. Does a better backbone beat a fine-tuned worse one, and at what cost?
 # 2. Interrupt the LoRA cell after an epoch, and run it again. Then find the file that let it resume.
+
+# %% [markdown]
+# ---
+#
+# Next: [13 · Where does one event end, without seeing the future?](13_event_boundaries.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

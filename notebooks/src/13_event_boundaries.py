@@ -90,7 +90,7 @@ from vidlab.metrics import boundary_f1
 
 PAIRS = size(cpu=6, gpu=20, test=2)
 
-data = vidlab.labelled_clips().held_out()
+data = vidlab.labelled_clips().held_out().readable()
 made = [reels.splice(data.sample(4, seed), seconds=2 + seed % 3 / 2) for seed in range(PAIRS)]
 made += [reels.camera_moves(data.sample(1, seed)[0], seed=seed) for seed in range(PAIRS)]
 truth = {str(reel.path): reel.annotation for reel in made}
@@ -186,3 +186,10 @@ edges
 #
 # 1. Find the number of even guesses that scores best. Why does it depend on the number of true boundaries?
 # 2. Draw the self-similarity of the camera reel, once by `COLOURS` and once by `CAMERA`. Which shows the squares?
+
+# %% [markdown]
+# ---
+#
+# Next: [14 · When does it happen?](14_localisation_search.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

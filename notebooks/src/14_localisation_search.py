@@ -91,12 +91,13 @@ charts.timeline(rows, reel.duration, "Spans found", "SigLIP 2, built-in reel")
 # %% [markdown]
 # Look at the gaps. A softmax must share its probability among the labels, so the table may be called whichever it
 # resembles most. `locate` has a real background: a label must stand out from everyday actions, and something must
-# move. It also pays for each change of label, and pays less at a boundary from notebook 13, which gives clean edges.
+# move. It also pays for each change of label, and pays less at a boundary from
+# [notebook 13](13_event_boundaries.ipynb), which gives clean edges.
 #
 # ## Scoring spans
 #
 # A found span is right if its **temporal IoU** with a true one, the overlap divided by the union, passes a threshold.
-# Ranking the spans by score then gives an average precision for each class, as in notebook 03.
+# Ranking the spans by score then gives an average precision for each class, as in [notebook 03](03_metrics.ipynb).
 
 # %%
 from vidlab.metrics import temporal_map
@@ -112,7 +113,7 @@ from vidlab.lessons import size
 
 CLIPS = size(cpu=15, gpu=60, test=4)
 
-data = vidlab.labelled_clips().held_out().sample(CLIPS)
+data = vidlab.labelled_clips().held_out().sample(CLIPS).readable()
 mixed = reels.splice([data[i] for i in np.random.default_rng(0).permutation(len(data)).tolist()], idle=2)
 found = {"each second": list(sliding(mixed.path, data.classes)), "locate": vidlab.locate(mixed, data.classes, model)}
 curves = {name: {t: temporal_map(mixed.spans, spans, t) for t in [0.3, 0.5, 0.7, 0.9]} for name, spans in found.items()}
@@ -123,7 +124,7 @@ charts.lines(
 # %% [markdown]
 # The left end asks whether the event was found at all, and the right end whether its edges are exact. Classes that
 # differ only in motion will score badly at both, because the index sees single frames. For those, pass a video model
-# or a classifier from notebook 12 as `model`.
+# or a classifier from [notebook 12](12_fine_tuning.ipynb) as `model`.
 #
 # ## Steps in order
 #
@@ -160,3 +161,10 @@ vidlab.search("a woman walking on the grass", mine, model, top=3)
 #
 # 1. Give the steps in a wrong order. What happens to their scores, and could you use that to spot a skipped step?
 # 2. Add "a cup of coffee" to the labels. Why does `locate` leave it out, while `search` finds it?
+
+# %% [markdown]
+# ---
+#
+# Next: [15 · What can a video-language model answer on a frame budget?](15_long_video.ipynb)
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)

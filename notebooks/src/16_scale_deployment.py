@@ -35,7 +35,8 @@ charts.bars(milliseconds, "Where the time goes", "milliseconds", "X-CLIP on the 
 # ## Each speed-up, and its price
 #
 # Sixteen-bit arithmetic is the default wherever the hardware has it. `fast=True` goes further: 8-bit matrix products,
-# fewer tokens, and a decoder that skips frames which nothing depends on.
+# fewer tokens, and cheaper decoding. It skips frames that nothing depends on, and where keyframes are frequent it
+# reads those, which [notebook 01](01_decoding.ipynb) showed to cost least.
 #
 # Eight-bit arithmetic is only rounding. Scale each row to fit a byte, multiply whole numbers, and scale back.
 
@@ -62,12 +63,13 @@ print(f"error from rounding: {(by_hand - layer(tokens)).norm() / layer(tokens).n
 # None of this is free, so each step gets an accuracy beside its speed.
 
 # %%
+from vidlab.labels import covers
 from vidlab.lessons import size
 
 CLIPS = size(cpu=32, gpu=500, test=6)
 
 data = vidlab.labelled_clips().held_out().sample(CLIPS)
-choices, results = [*labels, *data.classes], {}
+choices, results = labels if covers(labels, data.classes) else data.classes, {}
 for name, options in {"float32": {"precision": "float32"}, "default": {}, "fast": {"fast": True}}.items():
     variant = vidlab.load_model("xclip", **options)
     vidlab.classify(video, variant, choices)  # warm up
@@ -115,7 +117,7 @@ del session
 
 # %% [markdown]
 # The text tower is gone, since the labels are now constants. What remains for the device is to pick the frames, as in
-# notebook 02. A classifier from notebook 12 exports in the same way.
+# [notebook 02](02_sampling.ipynb). A classifier from [notebook 12](12_fine_tuning.ipynb) exports in the same way.
 #
 # ## An archive
 #
@@ -184,3 +186,10 @@ estimate.round(1)
 #
 # 1. Run the first cell on a 4K clip from your phone. Which bar wins, and what would `fast=True` buy there?
 # 2. Store a labelled set with `vidlab.extract`, and fine-tune from the shards. How much faster is an epoch?
+
+# %% [markdown]
+# ---
+#
+# That is the end of the course. The package stays useful: [the manual](../README.md#the-manual) lists all that it does.
+#
+# [All notebooks](../README.md#the-notebooks) · [Terms](../docs/terms.md)
