@@ -138,6 +138,7 @@ def test_shards_stand_in_for_their_videos(small, tmp_path, monkeypatch):
     )
     assert "8 clips in 2 classes, from 8 recordings" in repr(vidlab.labelled_clips(tmp_path / "shards"))
     assert len(vidlab.fit(tmp_path / "shards", tmp_path / "fitted", model, method="lora", epochs=1).history) == 2
+    assert vidlab.evaluate(tmp_path / "shards", small(fast=True)).clips == 8
     with pytest.raises(DataError, match="another model or sampling"):
         vidlab.evaluate(tmp_path / "shards", model, sampling="uniform")
 

@@ -39,6 +39,10 @@ class Extracted(Example):
     def open(self, **_: Any) -> tuple[Any, float, float]:
         return self, 0.0, self.length
 
+    @property
+    def keyframe_times(self) -> np.ndarray:
+        return np.empty(0)
+
     def frames_at(self, seconds: ArrayLike, **_: Any) -> Clip:
         gaps = np.abs(np.ravel(seconds)[:, None] - np.array(self.asked))
         if gaps.min(axis=1).max() > 1e-6:

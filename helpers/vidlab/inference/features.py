@@ -39,7 +39,7 @@ class Features:
 def cached(data: LabelledClips, model: Model, kind: str = "pooled", sampling: str = "auto") -> Iterator[Sample]:
     """Each clip's "pooled" vector or its "tokens", in order. Only clips that are not in the cache are decoded."""
     steps = {"pooled": model.embed, "tokens": lambda inputs: thinned(model.tokens(inputs))}
-    identity = model.identity
+    identity = model.identity + " on keyframes" * model.fast
 
     def look_up(example: Example) -> tuple[Path | None, Sample]:
         try:
