@@ -89,7 +89,8 @@ charts.bars({run: result.score(run) for run in runs}, "Was it right?", "accuracy
 # %% [markdown]
 # Read the two charts together. If blind beats chance, the questions leak. If evidence is high and accuracy is not,
 # the model looked in the right place and could not reason about it. A small model is often near chance on order and
-# on counting, however good its frames are.
+# on counting, however good its frames are. If adaptive reads less evidence than uniform, the index cannot recognise
+# these classes from one frame, as with sitting down and standing up.
 
 # %%
 for run in runs:
@@ -153,7 +154,7 @@ charts.bars(scores, "Caption and clip find each other", "share of clips, 95% int
 # ## Findings
 #
 # - Fluency is no evidence. Always look at the frames behind an answer.
-# - On a small budget, where you look matters more than how evenly.
+# - On a small budget, searching first pays, as long as one frame can show what the question names.
 # - Score evidence and answers apart, and always run the exam blind.
 # - Test the judge too. Its habits can be larger than the thing that you are measuring.
 #
