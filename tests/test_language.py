@@ -246,3 +246,13 @@ def test_answers_written_side_by_side_equal_those_written_alone(small):
 def test_a_bad_file_does_not_stop_captioning(setting):
     good, bad = vidlab.caption([setting[0], "absent.mp4"], setting[1], unique=True, prompts=["x"], index=setting[2])
     assert (good.unique, bad.caption, bad.error) == (True, None, "absent.mp4: no such file")
+
+
+def test_a_clip_that_the_judge_cannot_read_is_left_out_with_its_caption(setting):
+    whole, part = Example(setting[0]), Example(setting[0], end=2)
+    a, lost, b = map(captions.Caption, [whole, Example(setting[0].with_name("gone.mp4")), part], ["a", "cat", "b"])
+    expected = captions.Captions([a, b]).scores(setting[2])
+    assert captions.Captions([a, lost, b]).scores(setting[2]) == pytest.approx(expected, abs=1e-4)
+    for few in ([a, lost], []):
+        with pytest.raises(DataError, match="two readable clips"):
+            captions.Captions(few).scores(setting[2])

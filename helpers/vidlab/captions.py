@@ -26,7 +26,7 @@ from vidlab.models import Model, as_model
 from vidlab.models.language import Language, language_model
 from vidlab.models.open_vocabulary import OpenVocabulary
 from vidlab.models.single_frame import SingleFrame
-from vidlab.progress import progress
+from vidlab.progress import progress, say
 from vidlab.sampling import Views, crop, segments
 from vidlab.storage import PathLike, read_text
 from vidlab.tables import Table
@@ -78,16 +78,20 @@ class Captions(Table, list[Caption]):
         """The judge's logit for each captioned clip (rows) with each caption (columns)."""
         if not isinstance(model := as_model(judge), OpenVocabulary):
             raise ModelError(f"{model.name} cannot compare text with video; use xclip, clip or siglip2")
-        if len(good := [each for each in self if not each.error]) < 2:
-            raise DataError("telling clips apart takes at least two readable clips")
+        good = [each for each in self if not each.error]
         texts = tuple(str(each.plain if plain else each.caption) for each in good)
         distinct = tuple(dict.fromkeys(texts))
-        rows = []
-        for each in pipeline.logits([each.example for each in good], model, distinct, Views()):
+        rows, columns = [], []
+        scored = pipeline.logits([each.example for each in good], model, distinct, Views())
+        for each, text in zip(scored, texts, strict=True):
             if each.values is None:
-                raise VideoError(str(each.error))
-            rows.append(each.values[0].numpy())
-        return np.array(rows, dtype=float)[:, [distinct.index(text) for text in texts]]
+                say(f"Left out {each.error}")
+            else:
+                rows.append(each.values[0].numpy())
+                columns.append(distinct.index(text))
+        if len(rows) < 2:
+            raise DataError("telling clips apart takes at least two readable clips")
+        return np.array(rows, dtype=float)[:, columns]
 
 
 def one_to_one(scores: np.ndarray, centred: bool = True) -> np.ndarray:
