@@ -22,16 +22,20 @@ unchosen = [Captions(replace(one, caption=" ".join(list(one.answers.values())[:3
 count = sum(map(len, sets))
 print(f"{count} clips of {data.name} in {len(sets)} sets, {seconds / count:.1f} s a clip")
 
-for judge, centred in ((xclip, True), (xclip, False), (siglip2, False)):
-    scores = {
-        "plain": [each.scores(judge, plain=True) for each in sets],
-        "unique": [each.scores(judge) for each in sets],
-        "unchosen": [each.scores(judge) for each in unchosen],
+judged = {
+    model.name: {
+        "plain": [each.scores(model, plain=True) for each in sets],
+        "unique": [each.scores(model) for each in sets],
+        "unchosen": [each.scores(model) for each in unchosen],
     }
+    for model in (xclip, siglip2)
+}
+for judge, centred in (("xclip", True), ("xclip", False), ("siglip2", False)):
+    scores = judged[judge]
     found = {name: np.concatenate([one_to_one(each, centred) for each in tables]) for name, tables in scores.items()}
     dealt = [one_to_one(np.roll(each, by, 1), centred) for each in scores["unique"] for by in range(1, len(each))]
-    print(f"{judge.name}, {'centred' if centred else 'raw'}; wrong captions match {np.concatenate(dealt).mean():.0%}")
+    print(f"{judge}, {'centred' if centred else 'raw'}; wrong captions match {np.concatenate(dealt).mean():.0%}")
     for name, each in found.items():
         print(f"  {name}: {metrics.accuracy(each)}; less plain: {metrics.difference(each, found['plain'])}")
-    if judge is xclip:
+    if judge == "xclip":
         target("unique less plain", found["unique"].mean() - found["plain"].mean(), ">=", 0.1)

@@ -132,16 +132,16 @@ def caption(
     if unique and (not 0 < len(bank) <= 20 or len(examples) > MAX_CLIPS):
         raise DataError(f"unique captions take 1 to 20 prompts, and up to {MAX_CLIPS:,} clips at a time")
     writer, chooser = language_model(as_model(model)), image_model(as_model(index)) if unique else None
-    results, drafts = Captions(), {}
+    results, vectors = Captions(), {}
     for number, example in enumerate(progress(examples, "Captioning")):
         try:
             answers, vector = _look(example, writer, chooser, [PLAIN, *bank], later=False)
             results.append(Caption(example, answers[PLAIN], answers[PLAIN], (PLAIN,), answers=answers))
-            drafts[number] = answers, vector
+            vectors[number] = vector
         except VideoError as error:
             results.append(Caption(example, None, error=str(error)))
-    if chooser is not None and drafts:
-        _set_apart(results, drafts, writer, chooser)
+    if chooser is not None and vectors:
+        _set_apart(results, vectors, writer, chooser)
     return results
 
 
@@ -171,11 +171,8 @@ def _sentence(text: str) -> str:
     return first.rstrip(".,;!? ") + "."
 
 
-def _set_apart(
-    results: Captions, drafts: dict[int, tuple[dict[str, str], torch.Tensor]], writer: Language, chooser: SingleFrame
-) -> None:
-    numbers = list(drafts)
-    clips = torch.stack([vector for _, vector in drafts.values()])
+def _set_apart(results: Captions, vectors: dict[int, torch.Tensor], writer: Language, chooser: SingleFrame) -> None:
+    numbers, clips = list(vectors), torch.stack(list(vectors.values()))
 
     def fit(texts: Sequence[str], among: torch.Tensor) -> torch.Tensor:
         """Cosine similarities, shaped (texts, clips)."""
@@ -185,9 +182,9 @@ def _set_apart(
         return scores[..., place] - scores.index_fill(-1, torch.tensor(place), -1).amax(dim=-1)
 
     # A caption must prefer its own clip, and the clip must prefer it to the others' captions as they stand.
-    current = fit([drafts[number][0][PLAIN] for number in numbers], clips)
+    current = fit([results[number].answers[PLAIN] for number in numbers], clips)
     for place, number in [*enumerate(numbers)] * 2:
-        answers = drafts[number][0]
+        answers = results[number].answers
         choices = [(PLAIN, *added) for size in (0, 1, 2) for added in combinations(list(answers)[1:], size)]
         texts = [" ".join(dict.fromkeys(answers[prompt] for prompt in chosen)) for chosen in choices]
         scores, rival = fit(texts, clips), current[:, place].index_fill(0, torch.tensor(place), -1).max()
