@@ -5,13 +5,16 @@ BIN := $(abspath $(ENV))/bin
 READY := $(ENV)/.vidlab-ready
 export PATH := $(BIN):$(PATH)
 
-.PHONY: setup demo lab check test notebooks bench
+# LOCK= installs the newest releases instead.
+LOCK ?= requirements.lock
+
+.PHONY: setup demo lab check test notebooks bench lock
 
 setup: $(READY)
 
-$(READY): pyproject.toml
+$(READY): pyproject.toml $(LOCK)
 	test -x "$(BIN)/python" || $(PYTHON) -m venv $(ENV)
-	"$(BIN)/python" -m pip install --quiet --editable ".[notebooks,export,ray,dev]"
+	"$(BIN)/python" -m pip install --quiet $(LOCK:%=--constraint %) --editable ".[notebooks,export,ray,dev]"
 	touch "$@"
 
 demo: setup
@@ -40,5 +43,12 @@ notebooks: setup
 # ONLY="classify" runs just that benchmark.
 # The baselines are not dependencies. PySceneDetect's own would replace the headless OpenCV.
 bench: setup
-	"$(BIN)/python" -m pip install --quiet --no-deps "openvino>=2026.5" "scenedetect>=0.7" click
+	"$(BIN)/python" -m pip install --quiet $(LOCK:%=--constraint %) --no-deps "openvino>=2026.5" "scenedetect>=0.7" click
 	"$(BIN)/python" benchmarks/run.py $(ONLY)
+
+# Renews the lock for every supported Python and system. HOLD="torch==2.14.1" keeps a package back.
+lock:
+	$(PYTHON) -m venv build/lock
+	build/lock/bin/python -m pip install --quiet --upgrade uv
+	build/lock/bin/uv pip compile pyproject.toml --quiet --system-certs --all-extras --universal --python-version 3.11 \
+		--upgrade $(HOLD:%=--upgrade-package %) --no-annotate --custom-compile-command "make lock" --output-file requirements.lock

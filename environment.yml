@@ -7,4 +7,5 @@ dependencies:
   - ffmpeg
   - pip
   - pip:
+      - --constraint requirements.lock
       - --editable .[notebooks,export,ray,dev]

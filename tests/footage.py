@@ -43,8 +43,9 @@ def write(path, count=60, *, codec="libx264", times=None, draw=frame, audio=0, s
         "bf": "2",
         "qmin": "1",
         "qmax": "12" if "mpeg" in codec else "40",
-        "x265-params": "log-level=none",
     } | options
+    if codec == "libx265":
+        options["x265-params"] = ":".join(filter(None, ["log-level=none", options.get("x265-params")]))
     with av.open(str(path), "w", container_options=muxer or {}) as container:
         stream = container.add_stream(codec, 30, options)
         sound = container.add_stream("libopus", 48000) if audio else None
@@ -53,7 +54,7 @@ def write(path, count=60, *, codec="libx264", times=None, draw=frame, audio=0, s
             if isinstance(picture, np.ndarray):
                 picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
             if number == 0:
-                stream.width, stream.height = picture.width, picture.height
+                stream.cctx.width, stream.cctx.height = picture.width, picture.height
                 if setup:
                     setup(stream)
             picture.pts, picture.time_base = round(time * 30), Fraction(1, 30)

@@ -79,7 +79,7 @@ def test_rotated_video_comes_upright(tmp_path, decoder, turns):
 
 def test_non_square_pixels_take_the_shape_a_player_shows(tmp_path, decoder):
     def widen(stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(2)
+        stream.cctx.sample_aspect_ratio = Fraction(2)
 
     clip = Video(write(tmp_path / "a.mp4", 9, setup=widen), decoder=decoder).frames_at([5 / 30])
     assert clip.pixels.shape == (1, 3, 96, 320)
@@ -150,9 +150,9 @@ def yuv(rgb, red, blue, bits=8, full=False):
 
 def tagged(pixel_format, **tags):
     def setup(stream):
-        stream.pix_fmt = pixel_format
+        stream.cctx.pix_fmt = pixel_format
         for name, value in tags.items():
-            setattr(stream.codec_context, name, value)
+            setattr(stream.cctx, name, value)
 
     return setup
 
@@ -252,3 +252,14 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_video(tmp_path / "a.mp4", frames(), 30)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.mp4", "old")]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_tags_that_are_not_utf_8(tmp_path, decoder, name):
+    def tag(stream):
+        stream.metadata["title"] = stream.container.metadata["title"] = "cafXX"
+
+    data = write(tmp_path / name, 9, setup=tag).read_bytes()
+    assert b"cafXX" in data
+    (tmp_path / name).write_bytes(data.replace(b"cafXX", b"caf\xe9\xff"))
+    assert numbers(Video(tmp_path / name, decoder=decoder).frames_at([0.2])) == [6]

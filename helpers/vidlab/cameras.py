@@ -158,15 +158,15 @@ class Stream(Source):
             stop.wait(1)
 
     def _connection(self, stop: threading.Event, began: float, previous: float) -> Iterator[Frame]:
-        options = {"rtsp_transport": "tcp", "analyzeduration": "500000"}
-        with av.open(self._url, container_options=options, timeout=self.timeout, metadata_errors="ignore") as container:
+        options = {"analyzeduration": "500000"} | ({"rtsp_transport": "tcp"} if self._url.startswith("rtsp") else {})
+        with av.open(self._url, container_options=options, timeout=self.timeout) as container:
             if not container.streams.video:
                 raise VideoError(f"{self.name}: has no video stream")
             stamped = "jpeg" not in container.format.name  # Motion JPEG has no clock, and FFmpeg invents one
             offset = None
             for picture in itertools.chain.from_iterable(map(decode, container.demux(video=0))):
                 now = monotonic() - began
-                stamp = picture.time if stamped and picture.pts is not None else now
+                stamp = picture.time if stamped and picture.time is not None else now
                 if offset is None or not 0 <= stamp + offset - previous < 5:  # its clock started or jumped
                     offset = max(now, previous) - stamp
                 previous = stamp + offset

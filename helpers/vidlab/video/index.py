@@ -48,7 +48,7 @@ def opened(path: Path, **options: str) -> Iterator[InputContainer]:
         raise VideoError(f"{path}: the file is empty")
     try:
         # An absolute path, so that a name with a colon is not taken for a protocol.
-        with av.open(str(path.absolute()), metadata_errors="ignore", container_options=options) as container:
+        with av.open(str(path.absolute()), container_options=options) as container:
             yield container
     except av.InvalidDataError as error:
         raise VideoError(f"{path}: not a video, or truncated or damaged") from error
@@ -71,10 +71,10 @@ def video_stream(container: InputContainer, path: Path) -> av.VideoStream:
         raise VideoError(
             f"{path}: has no video stream" + (", only audio" if container.streams.audio else "; truncated?")
         )
-    if stream.codec_context is None:
+    if stream.cctx is None:
         raise VideoError(f"{path}: its video codec is not one that FFmpeg can decode")
-    if stream.width * stream.height > MAX_PIXELS:
-        raise VideoError(f"{path}: {stream.width}x{stream.height} is past the limit of 8192x8192 pixels")
+    if stream.cctx.width * stream.cctx.height > MAX_PIXELS:
+        raise VideoError(f"{path}: {stream.cctx.width}x{stream.cctx.height} is past the limit of 8192x8192 pixels")
     entries = stream.index_entries
     if "mp4" in container.format.name and len(entries) and entries[-1].pos + entries[-1].size > path.stat().st_size:
         raise VideoError(f"{path}: truncated: the file ends before its last frames")
@@ -115,7 +115,7 @@ def scan(path: Path) -> Index:
         return Index(
             path=path.absolute(),
             stream=stream.index,
-            codec=stream.codec_context.name,
+            codec=stream.cctx.name,
             container=container.format.name,
             time_base=float(stream.time_base or 0),
             stamps=stamps,
@@ -135,7 +135,7 @@ def _timing(
     presented, decoded, lengths = packets.T
     tick, period = float(stream.time_base or 0), 1 / float(stream.guessed_rate or stream.average_rate or 25)
     # AVI stores no presentation times, so with reordered frames the ones that FFmpeg makes up are wrong.
-    reordered_avi = stream.container.format.name == "avi" and stream.codec_context.has_b_frames
+    reordered_avi = stream.container.format.name == "avi" and stream.cctx.has_b_frames
     if reordered_avi or np.isnan(presented).any() or len(np.unique(presented)) < len(presented):
         steady = bool((np.diff(decoded) > 0).all()) and not np.isnan(decoded[0])
         times = (decoded - decoded[0]) * tick if steady else np.arange(len(packets)) * period

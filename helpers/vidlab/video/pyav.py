@@ -21,7 +21,7 @@ def read(index: Index, numbers: Sequence[int], threads: int) -> Iterator[torch.T
     with opened(index.path) as container:
         stream = container.streams[index.stream]
         assert isinstance(stream, av.VideoStream)
-        stream.thread_type, stream.thread_count = "AUTO", threads
+        stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", threads
         for frame in (_counted if index.stamps is None else _sought)(container, stream, index, numbers):
             rgb = converter.reformat(frame, format="rgb48le" if index.hdr else "rgb24", threads=1).to_ndarray()
             pixels = torch.from_numpy(rgb.astype(np.float32) / 65535 if index.hdr else rgb)
@@ -52,7 +52,7 @@ def _sought(
     def frames_of(packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
         for packet in packets:
             if index.codec == "h264":  # a frame that nobody wants and no other frame needs is skipped
-                stream.codec_context.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
+                stream.cctx.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
             yield from (frame for frame in decode(packet) if frame.pts is not None)
 
     frames = frames_of(container.demux(stream))

@@ -20,14 +20,14 @@ def _encoder(path: PathLike, rate: Fraction, quality: int) -> Iterator[av.VideoS
     with atomic(path) as scratch, av.open(str(scratch.absolute()), "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate, {"crf": str(quality), "preset": "veryfast"})
         yield stream
-        if not stream.codec_context.is_open:
+        if not stream.cctx.is_open:
             raise VideoError(f"{path}: there are no frames to write")
         _encode(stream, None)
 
 
 def _encode(stream: av.VideoStream, frame: av.VideoFrame | None) -> None:
-    if frame is not None and not stream.codec_context.is_open:
-        stream.width, stream.height = frame.width + frame.width % 2, frame.height + frame.height % 2
+    if frame is not None and not stream.cctx.is_open:
+        stream.cctx.width, stream.cctx.height = frame.width + frame.width % 2, frame.height + frame.height % 2
     assert isinstance(stream.container, av.container.OutputContainer)
     stream.container.mux(stream.encode(frame))
 
@@ -53,7 +53,7 @@ class Recorder:
 
     def __enter__(self) -> Self:
         self._stream = self._files.enter_context(_encoder(self.path, Fraction(30), quality=23))
-        self._stream.codec_context.time_base = Fraction(1, 1000)
+        self._stream.cctx.time_base = Fraction(1, 1000)
         return self
 
     def __exit__(self, *raised: Any) -> None:
