@@ -8,6 +8,9 @@ export PATH := $(BIN):$(PATH)
 # LOCK= installs the newest releases instead.
 LOCK ?= requirements.lock
 
+# Served from the top, where the notebooks' links to the manual lead.
+LAB := --ServerApp.root_dir=. --LabApp.app_settings_dir=tools/lab-settings --LabApp.default_url=/lab/tree/notebooks
+
 .PHONY: setup demo lab check test notebooks bench lock
 
 setup: $(READY)
@@ -22,7 +25,7 @@ demo: setup
 	"$(BIN)/vidlab" evaluate builtin --model vjepa2
 
 lab: setup
-	"$(BIN)/jupyter" lab notebooks
+	"$(BIN)/jupyter" lab $(LAB)
 
 check: setup
 	"$(BIN)/ruff" check .

@@ -17,7 +17,7 @@ from vidlab.video import write_video
 data, model = kinetics().held_out().sample(20), vidlab.load_model("xclip")
 heading(model, data)
 labels = vidlab.evaluate(data, model).labels
-decoding, decoded = timed(lambda: [decode(example, model, Views()).values for example in data])
+decoding, decoded = timed(lambda: [decode(example, model, Views(auto=True)).values for example in data])
 forward, _ = timed(lambda: model.logits(torch.cat(decoded * 4), labels))
 ablating, _ = timed(lambda: vidlab.ablate(data, model, single_frame=None))
 target("ablate / (its forward passes + one decode)", ablating / (forward + decoding), "<=", 1.1)

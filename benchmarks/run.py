@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 # These take up to 40 minutes each, so they run only when named.
-LONG = ("soak", "hour", "sweep", "fewshot", "finetune", "accuracy", "questions", "captions")
+LONG = ("soak", "hour", "sweep", "fewshot", "finetune", "accuracy", "questions", "captions", "absent")
 HERE = Path(__file__).parent
 scripts = {script.stem.removeprefix("bench_"): script for script in sorted(HERE.glob("bench_*.py"))}
 if unknown := set(sys.argv[1:]) - scripts.keys():

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from footage import Brightness, fade, fades
-from vidlab.archive import classify_to_file
+from vidlab.archive import classify_to_file, storing_each
 from vidlab.errors import VidlabError
 
 READERS = {
@@ -42,8 +42,8 @@ def test_a_second_run_reads_only_new_changed_and_failed_videos(videos, tmp_path,
 
 def test_a_killed_run_loses_nothing_and_repeats_nothing(videos, tmp_path):
     script = (
-        "import os, sys, footage; from vidlab.archive import classify_to_file\n"
-        "for n, _ in enumerate(classify_to_file(*sys.argv[1:], footage.Brightness())):\n"
+        "import os, sys, footage; from vidlab.archive import storing_each\n"
+        "for n, _ in enumerate(storing_each(*sys.argv[1:], footage.Brightness())):\n"
         "    if n == 3: os.kill(os.getpid(), 9)"
     )
     output, model = tmp_path / "out.parquet", Brightness()
@@ -58,7 +58,7 @@ def test_other_files_other_settings_and_other_runs_are_left_alone(videos, tmp_pa
     with pytest.raises(VidlabError, match="not vidlab's results"):
         list(classify_to_file(videos, mine, Brightness()))
     assert mine.read_text() == "path,label\na.mp4,run\n"
-    running = classify_to_file(videos, tmp_path / "out.csv", Brightness())
+    running = storing_each(videos, tmp_path / "out.csv", Brightness())
     next(running)
     with pytest.raises(VidlabError, match="another run"):
         next(classify_to_file(videos, tmp_path / "out.csv", Brightness()))

@@ -4,7 +4,7 @@ import threading
 import traceback
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import islice
+from itertools import islice, takewhile
 
 import cv2
 import numpy as np
@@ -117,7 +117,7 @@ def motion_jpeg(request, frames, stall):
 def test_a_stream_that_stalls_and_resumes_starts_a_fresh_window():
     with serving(lambda request: motion_jpeg(request, 90, lambda: threading.Event().wait(2))) as address:
         watch = vidlab.watch(address, Brightness(), window=0.5)
-        seen = list(watch)
+        seen = list(takewhile(lambda window: window.end < 4.6, watch))
     assert sum(window.fresh for window in seen) >= 2
     assert all(np.ptp(window.scores.times) < 1.5 for window in seen)
     assert "hunter2" not in repr((watch, watch.source, seen))
@@ -165,7 +165,15 @@ def test_a_refusal_never_quotes_the_password():
 
 
 @pytest.mark.parametrize(
-    "rest", ["a:sec/ret@host/x", "host/x?p=sec@ret", "host/user=a&password=secret", "a:s@ecret@host"]
+    "rest",
+    [
+        "a:sec/ret@host/x",
+        "host/x?p=sec@ret",
+        "host/user=a&password=secret",
+        "a:s@ecret@host",
+        "host/pass@word/1",
+        "user:secret",
+    ],
 )
 def test_no_part_of_a_password_is_in_a_name(rest):
-    assert Stream(f"rtsp://{rest}").name in ("rtsp://host", "rtsp stream")
+    assert Stream(f"rtsp://{rest}").name in ("rtsp://host", "rtsp://hidden")

@@ -10,7 +10,8 @@ import vidlab
 from footage import fade, numbers, write
 from vidlab import hub, labelled_clips
 from vidlab.data import is_built_in
-from vidlab.data.spreadsheet import COLUMNS, rows, seconds
+from vidlab.data.lists import COLUMNS
+from vidlab.data.spreadsheet import rows, seconds
 from vidlab.errors import DataError, Unavailable
 
 
@@ -85,7 +86,7 @@ def test_a_csv_as_people_save_it(tmp_path, form):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("a.mp4,run\n", "no header"),
+        ("name,kind\nfirst,run\n", "no header"),
         ("path,label\na.mp4,\n", "line 2: the label is empty"),
         ("path,label\na.mp4,run\na.mp4,sit\n", "line 3: .*already labelled"),
         ("path,label\na.mp4,up, then down\n", "line 2: more cells"),

@@ -108,7 +108,7 @@ def test_an_export_agrees_with_torch_on_frames_of_another_shape(checkpoint, tmp_
     labels = ["a", "b"] if model.checkpoint.open_vocabulary else None
     assert vidlab.export_onnx(folder, tmp_path / "a.onnx", labels) < 0.01
     session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
-    upright = vidlab.Video(vidlab.demo_clip()).frames_at(range(model.checkpoint.frames)).pixels[..., 100:251]
+    upright = vidlab.Video(vidlab.demo_clip()).frames_at(range(model.checkpoint.frames)).pixels[..., 100:301]
     (actual,) = session.run(None, {"frames": upright.permute(0, 2, 3, 1).numpy()})
     expected = model.scores(vidlab.Clip(upright, range(len(upright))), labels)
     assert np.log(actual) == pytest.approx(np.log(expected.probabilities), abs=0.03)
@@ -145,7 +145,7 @@ def test_shards_stand_in_for_their_videos(small, tmp_path, monkeypatch):
 
 CLUSTER = """
 import os, sys, psutil, vidlab
-from vidlab.archive import classify_to_file
+from vidlab.archive import storing_each
 from vidlab.cluster import private_ray
 
 with private_ray():
@@ -156,7 +156,7 @@ with private_ray():
     cluster.add_node(**node)
 try:
     videos, output, model = sys.argv[1:]
-    for number, _ in enumerate(classify_to_file(videos, output, model, ["a", "b"], ray=cluster.address)):
+    for number, _ in enumerate(storing_each(videos, output, model, ["a", "b"], ray=cluster.address)):
         if number == 0:
             ours = psutil.Process().children(recursive=True)
             actors = [each for each in ours if each.status() != "zombie" and "Scorer" in " ".join(each.cmdline())]

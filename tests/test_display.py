@@ -1,4 +1,7 @@
+import base64
 import json
+import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -18,11 +21,14 @@ def test_numpy_values_become_numbers():
 
 
 def test_labels_stay_text(tmp_path):
-    scores = Scores((MARKUP, "=SUM(A1)", "__ipecharts_jsfn__::WyIiXQ=="), np.array([0.5, 0.3, 0.2]))
+    scores = Scores((MARKUP, "=SUM(A1)", "</script>&\x01"), np.array([0.5, 0.3, 0.2]))
     assert "<img" not in scores._repr_html_()
     option = vidlab.show(scores).option
     assert option["tooltip"]["renderMode"] == "richText"
-    assert "__ipecharts_jsfn__" not in json.dumps(option)
+    page = vidlab.show(scores)._repr_mimebundle_()["text/html"]
+    assert (page.count("<img"), page.count("</script>")) == (1, 1)
+    picture = ElementTree.fromstring(base64.b64decode(re.search('base64,([^"]*)', page)[1]))
+    assert {MARKUP, "=SUM(A1)"} <= set(picture.itertext())
     scores.to_csv(tmp_path / "a.csv")
     assert pd.read_csv(tmp_path / "a.csv")["label"][1] == "'=SUM(A1)"
 

@@ -211,7 +211,7 @@ def test_format_1_still_opens(colours):
 @pytest.mark.parametrize(
     ("file", "change", "cause"),
     [
-        ("classifier.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "format 2.*Upgrade"),
+        ("classifier.json", lambda data: data.replace(b'"format": 1', b'"format": 3'), "format 3.*Upgrade"),
         ("classifier.json", lambda data: data[:40], "damaged"),
         ("classifier.json", lambda data: data.replace(b'"blue",', b""), "damaged"),
         ("classifier.json", lambda data: data.replace(b'"sampling"', b'"other"'), "damaged"),

@@ -10,13 +10,12 @@ from hypothesis import strategies as st
 
 import vidlab
 from footage import Brightness, write
-from vidlab import Gate, Scores, Span, activity
+from vidlab import Gate, Scores, Span, activity, sampling
 from vidlab.activity import Window, events
 from vidlab.alarms import alarm_report, fit_gate
 from vidlab.cameras import Frame, Source
 from vidlab.data import Example
 from vidlab.errors import VidlabError
-from vidlab.inference import windows
 from vidlab.inference.windows import Windows
 
 BLANK = torch.zeros(3, 16, 16, dtype=torch.uint8)
@@ -27,11 +26,13 @@ def path(tmp_path_factory):
     return write(tmp_path_factory.mktemp("watch") / "a.mp4", 150)
 
 
-@pytest.mark.parametrize(("family", "views"), [("xclip", "1x1"), ("vjepa2", "1x1"), ("clip", "8x1")])
+@pytest.mark.parametrize(
+    ("family", "views"), [("xclip", "auto"), ("xclip", "1x1"), ("vjepa2", "auto"), ("clip", "8x1")]
+)
 @pytest.mark.parametrize("listening", [False, True])
 def test_a_replayed_file_gives_the_offline_scores(path, small, family, views, listening):
     model, labels = small(family), None if family == "vjepa2" else ["a", "b"]
-    watch = vidlab.watch(path, model, labels)
+    watch = vidlab.watch(path, model, labels, views=views.replace("8x", "1x"))
     watch.listeners += [id] * listening  # with a listener, every frame is decoded
     seen = list(watch)
     assert [(each.start, each.end) for each in seen] == [(n / 4, n / 4 + 2) for n in range(13)]
@@ -46,8 +47,8 @@ def test_a_file_shorter_than_the_window_is_one_window(tmp_path):
 
 
 def test_each_frame_is_prepared_and_encoded_once(path, small, monkeypatch):
-    model, prepared, encoded, crop = small("clip"), [], [], windows.crop
-    monkeypatch.setattr(windows, "crop", lambda *given: prepared.append(1) or crop(*given))
+    model, prepared, encoded, whole = small("clip"), [], [], sampling.whole
+    monkeypatch.setattr(sampling, "whole", lambda *given: prepared.append(1) or whole(*given))
     model.network.vision_model.register_forward_hook(lambda _, __, output: encoded.append(len(output[0])))
     assert len(list(vidlab.watch(path, model, ["a", "b"]))) == 13
     assert len(prepared) == sum(encoded) == 20
@@ -146,10 +147,11 @@ def test_the_annotated_video(path, tmp_path):
     list(vidlab.watch(path, Brightness(), gate=everything, output=tmp_path / "out.mp4"))
     video = vidlab.Video(tmp_path / "out.mp4")
     assert (len(video), video.duration) == (150, pytest.approx(5, abs=0.05))
-    before, after = video.frames_at([1, 4]).pixels[:, :, 1, 1].float().mean(dim=1)
-    assert (before > 200, after < 50) == (True, True)  # the caption covers the white corner
+    assert video.frames_at([0, 4.99]).pixels[:, :, 1, 1].max() < 50  # a caption covers the white corner
     with pytest.raises(VidlabError, match="already exists"):
-        vidlab.watch(path, Brightness(), output=path)
+        vidlab.watch(path, Brightness(), output=tmp_path / "out.mp4")
+    with pytest.raises(VidlabError, match="an input too"):
+        vidlab.watch(path, Brightness(), output=path, overwrite=True)
     for _ in vidlab.watch(path, Brightness(), output=tmp_path / "cut short.mp4"):
         break
     assert 1.5 < vidlab.Video(tmp_path / "cut short.mp4").duration < 2.5

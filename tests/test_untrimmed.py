@@ -102,7 +102,7 @@ def test_an_interrupted_index_goes_on_and_a_cached_one_opens_nothing(small, tmp_
     assert (index.encoded, index.times.tolist()) == (1, [0.5, 1.5, 2.5, 3.5, 4.25])
     expected = model.features(model.prepare(vidlab.Video(path).frames_at([2.5])))
     assert index.vectors[2] == pytest.approx(expected[0].numpy(), abs=2e-3)
-    monkeypatch.setattr(timeline, "Video", None)
+    monkeypatch.setattr(Example, "open", None)
     found = vidlab.search("a", [path, tmp_path / "absent.mp4"], model)
     assert sum(span.duration for span in found) == pytest.approx(4.5)
     assert [span.score for span in found] == sorted((span.score for span in found), reverse=True)

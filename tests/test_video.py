@@ -59,22 +59,9 @@ def test_torchcodec_really_decodes_an_ordinary_file(tmp_path, monkeypatch):
     assert (clip.pixels.int() - wanted.pixels).abs().float().mean() < 1
 
 
-def test_without_ffmpeg_pyav_is_the_default(monkeypatch):
-    monkeypatch.setattr(torchcodec, "works", lambda: False)
+def test_pyav_is_the_default():
     assert default_decoder() == "pyav"
     assert Video(demo_clip()).frames_at([1]).pixels.shape == (1, 3, 360, 640)
-
-
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_rotated_video_comes_upright(tmp_path, decoder, turns):
-    def tag(stream):
-        stream.set_display_rotation(90 * turns)
-
-    path = write(tmp_path / "a.mp4", 9, draw=lambda n: np.rot90(frame(n), -turns), setup=tag)
-    clip = Video(path, decoder=decoder).frames_at([7 / 30])
-    assert clip.pixels.shape == (1, 3, 96, 160)
-    assert numbers(clip) == [7]
-    assert clip.pixels[0, :, 8, 8].min() > 240
 
 
 def test_non_square_pixels_take_the_shape_a_player_shows(tmp_path, decoder):

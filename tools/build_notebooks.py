@@ -5,10 +5,8 @@ Charts become pictures, which GitHub shows. Frames that are not built in are dro
 
 import base64
 import io
-import json
 import re
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -17,26 +15,17 @@ import nbformat
 from nbclient import NotebookClient
 from nbformat import NotebookNode
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
-from lab import find_browser, jupyterlab
-from vidlab.charts import MIME, WIDTH
+from lab import QUIET, find_browser
+from vidlab.charts import WIDTH
 from vidlab.storage import atomic
 
 NOTEBOOKS = Path(__file__).resolve().parents[1] / "notebooks"
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 WITHHELD = "Frames of clips that are not built in are left out here. Run the cell to see them."
 WIDGET = "application/vnd.jupyter.widget-view+json"
-DRAW = """
-import json
-from IPython.display import display
-from pyecharts.charts import Bar
-from vidlab.charts import Chart
-
-for drawing in json.load(open("charts.json")):
-    chart = Chart(Bar())
-    vars(chart).update(drawing)
-    display(chart)
-"""
+CHART = 'class="vidlab-chart"'
 
 
 def publishable(output: NotebookNode) -> NotebookNode | None:
@@ -45,7 +34,7 @@ def publishable(output: NotebookNode) -> NotebookNode | None:
         output.text = "\n".join(line.rpartition("\r")[2] for line in output.text.split("\n"))
         output.text = re.sub(r"(?m)^.*Set ray log level.*\n?", "", output.text)  # Ray announces that it will be quiet
         return output if output.text.strip() else None
-    if "data" not in output or MIME in output.data:
+    if "data" not in output or CHART in output.data.get("text/html", ""):
         return output
     html = output.data.get("text/html", "")
     images = {kind: data for kind, data in output.data.items() if kind.startswith(("image/", "video/"))}
@@ -73,26 +62,15 @@ def execute(source: Path) -> NotebookNode:
 
 
 def photograph_charts(notebook: NotebookNode) -> None:
-    """Have JupyterLab draw each chart, and put a picture of it in its place."""
-    charts = [out for cell in notebook.cells for out in cell.get("outputs", ()) if MIME in out.get("data", ())]
-    if not charts:
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        drawings = [output.data[MIME] for output in charts]
-        Path(folder, "charts.json").write_text(json.dumps(drawings))
-        sheet = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(DRAW)], metadata={"kernelspec": KERNEL})
-        nbformat.write(sheet, Path(folder, "charts.ipynb"))
-        with jupyterlab(Path(folder), height=700 + sum(each["height"] + 20 for each in drawings), scale=1.5) as lab:
-            lab.open("charts.ipynb")
-            lab.command("notebook:run-all-cells")
-            canvases = lab.page.locator(".jp-OutputArea-output canvas:first-of-type")
-            canvases.nth(len(charts) - 1).wait_for()
-            lab.page.wait_for_timeout(500)
-            for number, output in enumerate(charts):
-                small = io.BytesIO()
-                Image.open(io.BytesIO(canvases.nth(number).screenshot())).quantize(256).save(small, "PNG")
-                output.data = NotebookNode({"image/png": base64.b64encode(small.getvalue()).decode()})
-                output.metadata = NotebookNode({"image/png": {"width": WIDTH}})
+    """Put a PNG in the place of each chart, since GitHub strips pictures out of HTML."""
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=find_browser(), args=QUIET).new_page(device_scale_factor=1.5)
+        for output in (output for output in outputs if CHART in output.get("data", {}).get("text/html", "")):
+            page.set_content(output.data["text/html"])
+            Image.open(io.BytesIO(page.locator("img").screenshot())).quantize(256).save(small := io.BytesIO(), "PNG")
+            output.data = NotebookNode({"image/png": base64.b64encode(small.getvalue()).decode()})
+            output.metadata = NotebookNode({"image/png": {"width": WIDTH}})
 
 
 def main(prefixes: list[str]) -> None:

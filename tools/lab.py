@@ -73,8 +73,10 @@ class Lab:
 
 
 @contextmanager
-def jupyterlab(folder: Path, flags: Sequence[str] = (), height: int = 1000, scale: float = 1) -> Iterator[Lab]:
-    """Serve `folder` with fresh settings, and open a browser on it."""
+def jupyterlab(
+    folder: Path, flags: Sequence[str] = (), height: int = 1000, options: Sequence[str] = ()
+) -> Iterator[Lab]:
+    """Serve `folder` with fresh settings, and open a browser on it. `flags` go to that, and `options` to the server."""
     if (browser := find_browser()) is None:
         raise SystemExit("This needs Chromium or Chrome on the PATH, or its path in VIDLAB_BROWSER.")
     with socket.socket() as probe:
@@ -90,7 +92,7 @@ def jupyterlab(folder: Path, flags: Sequence[str] = (), height: int = 1000, scal
             (settings / name).parent.mkdir(parents=True)
             (settings / f"{name}.jupyterlab-settings").write_text(content)
         command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
-        command += [f"--port={port}", "--expose-app-in-browser", "--LabApp.extension_manager=readonly"]
+        command += [f"--port={port}", "--expose-app-in-browser", "--LabApp.extension_manager=readonly", *options]
         environment = os.environ | {
             "JUPYTER_CONFIG_DIR": home,
             "JUPYTER_RUNTIME_DIR": home,
@@ -100,7 +102,7 @@ def jupyterlab(folder: Path, flags: Sequence[str] = (), height: int = 1000, scal
         try:
             _wait_for(port, server)
             chromium = playwright.chromium.launch(executable_path=browser, args=[*QUIET, *flags])
-            page = chromium.new_page(viewport={"width": 1300, "height": height}, device_scale_factor=scale)
+            page = chromium.new_page(viewport={"width": 1300, "height": height})
             page.set_default_timeout(120_000)
             lab = Lab(page, f"http://127.0.0.1:{port}", token)
             page.route("**/*", lab._guard)

@@ -3,12 +3,11 @@
 Names load on first use, so that importing vidlab does not import torch.
 """
 
-import os
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from dotenv import dotenv_values, find_dotenv
+from vidlab import settings
 
 _HOMES = {
     "Clip": "clip",
@@ -56,15 +55,4 @@ def __dir__() -> list[str]:
     return sorted(_HOMES)
 
 
-def _read_settings() -> None:
-    """Take vidlab's own settings from the nearest .env. A path in it is relative to that file."""
-    file = find_dotenv(usecwd=True)
-    for name, value in dotenv_values(file).items() if file else ():
-        if value and (name == "HF_TOKEN" or name.startswith("VIDLAB_")):
-            beside = os.path.join(os.path.dirname(file), os.path.expanduser(value))
-            is_path = name == "VIDLAB_CACHE" or (name == "VIDLAB_DATA" and os.path.exists(beside))
-            os.environ.setdefault(name, beside if is_path else value)
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-
-
-_read_settings()
+settings.refresh()

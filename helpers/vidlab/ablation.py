@@ -19,7 +19,7 @@ from vidlab.labels import Labels
 from vidlab.metrics import confusion
 from vidlab.models import Model, as_model, load_model
 from vidlab.progress import progress, say
-from vidlab.sampling import Views, crop
+from vidlab.sampling import Views
 from vidlab.storage import PathLike
 from vidlab.tables import Table
 from vidlab.variants import VARIANTS, frame_order
@@ -101,6 +101,7 @@ def ablate(
     labels: Labels | None = None,
     *,
     single_frame: Model | PathLike | None = "auto",
+    views: str | Views = "auto",
     sampling: str = "auto",
     seed: int = 0,
 ) -> Ablation:
@@ -110,6 +111,7 @@ def ablate(
     If a fixed head cannot name the data's classes, a cross-validated probe on its features stands in.
     """
     data, model = labelled_clips(data).held_out(), as_model(model)
+    views = pipeline.views_for(data, model, views).single("ablate")
     vocabulary: tuple[str, ...] | None
     try:
         if model.labels is None and not model.checkpoint.open_vocabulary:
@@ -122,22 +124,22 @@ def ablate(
         say(f"{error}, so a probe on its features is used.")
         vocabulary, source = None, f"a cross-validated probe over {len(data.classes)} classes"
     models = dict.fromkeys(VARIANTS, model)
-    if single_frame is not None and (image_model := _image_model(single_frame)):
+    if single_frame is not None and (image_model := _image_model(single_frame, model)):
         models[SINGLE] = image_model
-    outputs = _outputs(data, models, vocabulary, sampling, seed)
+    outputs = _outputs(data, models, vocabulary, views, sampling, seed)
     if vocabulary is None:
         vocabulary = tuple(data.classes)
         _probe(data, outputs)
-    protocols = {name: protocol_of(each, data, source, Views(), sampling) for name, each in models.items()}
+    protocols = {name: protocol_of(each, data, source, views, sampling) for name, each in models.items()}
     return Ablation({name: tally(outputs[name], data, vocabulary, protocols[name]) for name in models})
 
 
-def _image_model(choice: Model | PathLike) -> Model | None:
+def _image_model(choice: Model | PathLike, beside: Model) -> Model | None:
     if choice != "auto":
-        return as_model(choice)
+        return as_model(choice, beside)
     for name in ("clip", "siglip2"):
         try:
-            return load_model(name)
+            return load_model(name, device=beside.device)
         except Unavailable as error:
             say(f"{error}.")
     return None
@@ -147,6 +149,7 @@ def _outputs(
     data: LabelledClips,
     models: dict[str, Model],
     vocabulary: tuple[str, ...] | None,
+    views: Views,
     sampling: str,
     seed: int,
 ) -> dict[str, list[Sample]]:
@@ -154,19 +157,22 @@ def _outputs(
     model, image_model = models["normal"], models.get(SINGLE)
     frames = model.checkpoint.frames
 
-    def run(runner: Model, views: torch.Tensor) -> torch.Tensor:
-        return runner.features(views) if vocabulary is None else pipeline.scoring(runner, vocabulary)(views)
+    tiled = vocabulary is not None
+
+    def run(runner: Model, batch: torch.Tensor) -> torch.Tensor:
+        return runner.features(batch) if vocabulary is None else pipeline.scoring(runner, vocabulary)(batch)
 
     def variants() -> Iterator[dict[str, Sample]]:
-        decoded = pipeline.samples(data, model, Views(), sampling)
+        decoded = pipeline.samples(data, model, views, sampling, tiled)
         for number, sample in enumerate(decoded):
             if sample.values is None or sample.centre is None:
                 yield dict.fromkeys(models, sample)
                 continue
             orders = np.stack([frame_order(variant, frames, seed + number) for variant in VARIANTS])
-            rows = list(run(model, sample.values[0][torch.from_numpy(orders)]).split(1))
+            reordered = sample.values[:, torch.from_numpy(orders)].transpose(0, 1).flatten(0, 1)
+            rows = list(run(model, reordered).split(len(sample.values)))
             if image_model:
-                rows.append(run(image_model, crop(sample.centre, image_model.checkpoint)))
+                rows.append(run(image_model, views.squares(sample.centre, image_model.checkpoint, tiled)))
             yield {name: replace(sample, values=row, centre=None) for name, row in zip(models, rows, strict=True)}
 
     clips = list(progress(variants(), "Ablating", len(data)))
@@ -181,7 +187,9 @@ def _probe(data: LabelledClips, outputs: dict[str, list[Sample]]) -> None:
     if lost := set(data.classes) - set(readable.classes):
         raise DataError(f"{data.name}: no clip of class {lost.pop()!r} can be read")
     truth = np.array([data.classes.index(example.label) for example in readable])
-    features = {name: np.concatenate([each[i].values for i in good]) for name, each in outputs.items()}
+    features = {
+        name: np.stack([np.mean(np.asarray(each[i].values), axis=0) for i in good]) for name, each in outputs.items()
+    }
     for train, test in readable.folds():
         heads = {name: probes.logistic(features[name][train], truth[train]) for name in {"normal", SINGLE} & {*outputs}}
         for name, samples in outputs.items():

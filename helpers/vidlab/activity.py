@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 
 import numpy as np
 import torch
@@ -10,7 +9,7 @@ import torch.nn.functional as F
 
 from vidlab.errors import VidlabError
 from vidlab.scores import Scores
-from vidlab.span import Span
+from vidlab.span import Span, Spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +18,7 @@ class Window:
 
     `scores` is the model's own answer, and `motion` the share of the picture that changed. `age` is how old the
     newest frame was when the answer came. `fresh` marks a first window, or the first after a stall.
+    `present` is each label's probability against everyday alternatives, for a model that was given its labels.
     """
 
     start: float
@@ -30,6 +30,14 @@ class Window:
     age: float = field(default=0.0, repr=False)
     fresh: bool = field(default=False, repr=False)
     boundaries: tuple[float, ...] = field(default=(), repr=False)
+    present: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def evidence(self) -> np.ndarray:
+        """For each label, the chance that it is the best of them and is really there."""
+        if self.present is None or len(self.present) == 1:
+            return self.scores.probabilities
+        return self.scores.probabilities * self.present
 
 
 def thumbnail(pixels: torch.Tensor) -> np.ndarray:
@@ -55,7 +63,7 @@ class Gate:
 
     An event starts once `motion` of the picture changes and a label's score, smoothed over `smoothing` seconds,
     reaches `threshold`. It lasts until either falls below `release` times that. The default threshold is a fifth
-    of the way from chance to certainty.
+    of the way from chance to certainty, and a half for a lone label.
     """
 
     threshold: float | None = None
@@ -68,13 +76,15 @@ class Gate:
             raise VidlabError(f"{self}: threshold, motion and release run from 0 to 1, and smoothing from 0 up")
 
     def threshold_for(self, labels: int) -> float:
-        return 0.2 + 0.8 / labels if self.threshold is None else self.threshold
+        if self.threshold is not None:
+            return self.threshold
+        return 0.2 + 0.8 / labels if labels > 1 else 0.5
 
     def apply(self, windows: Iterable[Window]) -> Iterator[Window]:
         """The same windows, each labelled from itself and those before it."""
         previous, smooth, held = None, np.empty(0), None
         for window in windows:
-            labels, raw = window.scores.labels, window.scores.probabilities
+            labels, raw = window.scores.labels, window.evidence
             if previous is None or window.fresh or previous.scores.labels != labels:
                 smooth, held = raw, None
             else:
@@ -91,23 +101,24 @@ class Gate:
             yield (previous := replace(window, label=label, score=float(smooth[best if held is None else held])))
 
 
-def events(windows: Iterable[Window]) -> list[Span]:
+class Events(Spans):
     """Each unbroken run of one label, from the middle of its first window to the end of its last."""
-    found: list[Span] = []
-    stretch = 0
 
-    def run(window: Window) -> tuple[int, str | None]:
-        nonlocal stretch
-        stretch += window.fresh
-        return stretch, window.label
+    _running = False
 
-    for (_, label), group in groupby(windows, key=run):
-        if label is not None:
-            first = next(group)
-            span = Span((first.start + first.end) / 2, first.end, label, first.score)
-            for window in group:
-                span = replace(span, end=window.end, score=max(span.score, window.score))
-            if found and found[-1].end > span.start:
-                found[-1] = replace(found[-1], end=span.start)
-            found.append(span)
+    def add(self, window: Window) -> None:
+        if self._running and window.label == self[-1].label and not window.fresh:
+            self[-1] = replace(self[-1], end=window.end, score=max(self[-1].score, window.score))
+        elif window.label is not None:
+            span = Span((window.start + window.end) / 2, window.end, window.label, window.score)
+            if self and self[-1].end > span.start:
+                self[-1] = replace(self[-1], end=span.start)
+            self.append(span)
+        self._running = window.label is not None
+
+
+def events(windows: Iterable[Window]) -> Events:
+    found = Events()
+    for window in windows:
+        found.add(window)
     return found

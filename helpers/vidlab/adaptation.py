@@ -1,9 +1,11 @@
 """Teaching a model your own classes."""
 
+import glob
 import hashlib
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +16,16 @@ import torch
 from vidlab import intervals, probes
 from vidlab.catalog import LANGUAGE
 from vidlab.data import Data, LabelledClips, labelled_clips
-from vidlab.data.recordings import fingerprint
+from vidlab.data.recordings import mark_of
 from vidlab.errors import DataError, VidlabError
 from vidlab.evaluation import evaluate
 from vidlab.inference.features import Features, features
+from vidlab.inference.pipeline import views_for
 from vidlab.intervals import Estimate
 from vidlab.labels import listing
 from vidlab.models import Model, load_model, saved
-from vidlab.storage import PathLike
-from vidlab.tables import Table
+from vidlab.storage import PathLike, local
+from vidlab.tables import Table, table_of
 from vidlab.training import methods
 
 METHODS = ("probe", *methods.RECIPES)
@@ -53,7 +56,7 @@ class Fit(Table):
 
     def to_pandas(self) -> pd.DataFrame:
         """The loss curve, or for a probe, which has none, the summary."""
-        return self.history if len(self.history) else pd.DataFrame([self.summary()])
+        return self.history if len(self.history) else table_of([self.summary()])
 
     def _shown(self) -> pd.DataFrame:
         row = {"method": self.method, "backbone": self.backbone, "classes": len(self.classes), "clips": self.clips}
@@ -71,6 +74,7 @@ def fit(
     model: Model | PathLike = "xclip",
     *,
     method: str = "probe",
+    views: str = "auto",
     epochs: int | None = None,
     learning_rate: float | None = None,
     flip: bool = False,
@@ -89,9 +93,12 @@ def fit(
         or (learning_rate is not None and learning_rate <= 0)
     ):
         raise VidlabError(f"choose a method among {', '.join(METHODS)}, with epochs and a learning rate above 0")
-    output = Path(output).expanduser()
-    saved.check_vacant(output, overwrite)
-    data = labelled_clips(data)
+    if unknown := sorted(loading.keys() - ({"fast", "device", "precision", "revision"})):
+        raise VidlabError(f"fit has no option {listing(unknown)}")
+    if loading and isinstance(model, Model):
+        raise VidlabError(f"{model.name} is loaded already, so give {listing(sorted(loading))} to load_model instead")
+    output, data = local(output), labelled_clips(data)
+    saved.check_vacant(output, overwrite, [model.folder if isinstance(model, Model) else Path(model)])
     given_split = "train" in data.splits and data.held_out() is not data
     train, test = data.partition(seed) if given_split else (data, None)
     _check_classes(train, data.classes)
@@ -100,14 +107,16 @@ def fit(
         raise VidlabError(f"{model.name} is already a fitted classifier; fit its backbone on all the clips instead")
     if method != "probe" and model.checkpoint.family == LANGUAGE:
         raise VidlabError(f"{model.name} is a language model, on which only a probe can be fitted")
-    encoded = features(train, model)
+    fed = views_for(data, model, views).single("fit")
+    encode = partial(features, model=model, views=fed)
+    encoded = encode(train)
     _check_classes(encoded.data, data.classes)
     seconds = float(np.median(encoded.seconds))
     facts: dict[str, Any] = {"labels": data.classes, "method": method, "window_seconds": round(seconds, 2) or None}
     history: list[dict[str, Any]] = []
     if method == "probe":
         weights = methods.probe(encoded.vectors, encoded.labels)
-        accuracy, basis = _probe_accuracy(encoded, features(test, model) if test else None, seed)
+        accuracy, basis = _probe_accuracy(encoded, encode(test) if test else None, seed)
     else:
         usual = methods.RECIPES[method]
         recipe = replace(
@@ -117,12 +126,17 @@ def fit(
             learn, validation, test = encoded.data, test, data.split("test") if "test" in data.splits else None
         else:
             learn, validation = encoded.data.only(replace(each, split="") for each in encoded.data).partition(seed)
-            encoded = replace(features(learn, model), failures=encoded.failures)
-        validation = features(validation, model).data
-        identity = [(fingerprint(each.path), each) for each in (*learn, *validation)]
-        run = hashlib.sha256(repr((model.identity, method, recipe, flip, identity)).encode()).hexdigest()[:10]
+            encoded = replace(encode(learn), failures=encoded.failures)
+        validation = encode(validation).data
+        identity = [(mark_of(each), each) for each in (*learn, *validation)]
+        run = hashlib.sha256(repr((model.identity, method, recipe, flip, fed, identity)).encode()).hexdigest()[:10]
         lesson = methods.Lesson(
-            model, encoded, validation, recipe, output.absolute().with_name(f"{output.absolute().name}.{run}.training")
+            model,
+            fed,
+            encoded,
+            validation,
+            recipe,
+            output.absolute().with_name(f"{output.absolute().name}.{run}.training"),
         )
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
@@ -131,11 +145,14 @@ def fit(
             )
     facts |= {
         "history": history,
-        "fitted_on": sorted({mark for each in encoded.data if (mark := fingerprint(each.path))}),
+        "fitted_on": sorted({mark for each in encoded.data if (mark := mark_of(each))}),
+        "views": str(fed),
+        "fast": model.fast and method in ("probe", "attentive"),  # the others train an exact copy
     }
     saved.save(output, model, weights, facts, overwrite)
     if method != "probe":
-        lesson.state.unlink()
+        for state in lesson.state.parent.glob(f"{glob.escape(output.absolute().name)}.{'[0-9a-f]' * 10}.training"):
+            state.unlink()  # its own, and those of killed runs with other settings
         fitted = load_model(output.absolute(), device=model.device, precision=model.dtype)
         result = evaluate(test or validation, fitted)
         accuracy, basis = result.top1, f"Scored on {result.clips} held-out clips"

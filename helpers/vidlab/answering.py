@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from vidlab.activity import Gate
-from vidlab.classification import Sources, gather
 from vidlab.clip import Clip
+from vidlab.data import Sources, gather
 from vidlab.errors import VidlabError
 from vidlab.inference.timeline import Timeline, image_model, timeline
 from vidlab.models import Model, as_model
 from vidlab.models.language import MAX_FRAMES, language_model
 from vidlab.models.single_frame import SingleFrame
+from vidlab.progress import say
 from vidlab.retrieval import SAME_SCENE, moments
 from vidlab.sampling import segments
 from vidlab.span import Span
@@ -33,6 +34,19 @@ SCAFFOLD = re.compile(
     re.IGNORECASE,
 )
 ORDINALS = {"first": 0, "second": 1, "third": 2, "fourth": 3, "last": -1}
+QUOTED = re.compile(r'["“](.+?)["”]|(?<!\w)\'(.+?)\'(?!\w)')
+# The words that can speak of time, where they do not: "next to the car", "the second floor", "chasing after a ball".
+_CLAUSE_ENDS = r"\s*(?:[?.,;:!]|$)"
+_IN_TIME = (
+    r"time|occasion|step|scene|shot|action|activity|event|thing|one|"
+    r"appear\w*|seen?|shown?|we|comes?|after|before|in|on"
+)
+TIMELESS = re.compile(
+    rf"\b(?:(?:next|{'|'.join(ORDINALS)})(?!{_CLAUSE_ENDS}|\s+(?:{_IN_TIME})\b)|(?<=\ba )second|next(?= in line)"
+    r"|(?:(?:look|chas|nam|run|ran|go|clean)\w*(?: up)?) after(?= (?:the|a|an|his|her|their|him|them)\b(?!.*ing\b))"
+    r"|(?:stand\w*|stood|kneel\w*|bow\w*) before(?= (?:the|a|an) \w+[?.]))\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -69,13 +83,16 @@ class Answer(Table):
 
 def topic(question: str) -> str:
     """What to look for: the quoted words, or else the question without its scaffolding."""
-    if quoted := re.search(r'["“](.+?)["”]|(?<!\w)\'(.+?)\'(?!\w)', question):
+    if quoted := QUOTED.search(question):
         return quoted[1] or quoted[2]
-    return " ".join(SCAFFOLD.sub(" ", question).strip(" ?.,").split())
+    kept = [range(*match.span()) for match in TIMELESS.finditer(question)]
+    named = SCAFFOLD.sub(lambda word: word[0] if any(word.start() in each for each in kept) else " ", question)
+    return " ".join(named.strip(" ?.,").split())
 
 
 def _words(question: str) -> set[str]:
-    return set(re.findall(r"[a-z]+", question.lower()))
+    """Those that may steer the search: nothing in quotes, and no word of time that is used for something else."""
+    return set(re.findall(r"[a-z]+", TIMELESS.sub(" ", QUOTED.sub("one", question)).lower()))
 
 
 def _sides(question: str) -> list[int]:
@@ -107,15 +124,17 @@ def ask(
     cost = {"index_frames": 0, "index_frames_new": 0, "index_seconds": 0.0}
     wanted: list[tuple[int, float]] = []
     if policy == "adaptive" and 0 < frames < sum(length for _, _, length in opened):  # else no second is missed
-        encoder = image_model(as_model(index))
-        indexes = [timeline(part.path, encoder) for part in parts]
+        encoder = image_model(as_model(index, reader))
+        indexes = [timeline(part, encoder) for part in parts]
         for each in indexes:
             figures = zip(cost, (len(each), each.encoded, each.seconds), strict=True)
             cost = {name: cost[name] + figure for name, figure in figures}
-        stretches = [Span(start, start + length) for _, start, length in opened]
-        wanted = _sought(indexes, stretches, encoder, question, choices, frames)
+        wanted = _sought(indexes, encoder, question, choices, frames)
     if not (wanted and _sides(question)):  # a frame from elsewhere would look like what comes before or after
         wanted += _spread([(start, length) for _, start, length in opened], frames - len(wanted))
+    wanted = _each_seen(wanted, [start + length / 2 for _, start, length in opened], frames)
+    if frames > 1 and (unseen := len(parts) - len({part for part, _ in wanted})):
+        say(f"{unseen} of the {len(parts)} videos were not looked at: the budget is {frames} frames.")
     began, side = time.perf_counter(), reader.checkpoint.crop
     read: dict[tuple[int, float], Clip] = {}
     for number, (source, _, _) in enumerate(opened):
@@ -130,6 +149,14 @@ def ask(
     return Answer(question, answer, list(read.values()), odds, cost)
 
 
+def _each_seen(wanted: list[tuple[int, float]], middles: list[float], budget: int) -> list[tuple[int, float]]:
+    """If the budget allows, a part that has no frame gets one, in place of the least useful of the others'."""
+    if budget < len(middles):
+        return wanted
+    firsts = dict(enumerate(middles)) | dict(reversed(wanted))
+    return list(dict.fromkeys([*firsts.items(), *wanted]))[:budget]
+
+
 def _spread(stretches: list[tuple[float, float]], count: int) -> list[tuple[int, float]]:
     """Segment centres over several stretches laid end to end. A stretch that is one moment always gets a frame."""
     stills = [(number, start) for number, (start, length) in enumerate(stretches) if length < 0.1][:count]
@@ -140,15 +167,15 @@ def _spread(stretches: list[tuple[float, float]], count: int) -> list[tuple[int,
 
 
 def _sought(
-    indexes: list[Timeline], stretches: list[Span], encoder: SingleFrame, question: str, options: list[str], budget: int
+    indexes: list[Timeline], encoder: SingleFrame, question: str, options: list[str], budget: int
 ) -> list[tuple[int, float]]:
     """The part and the time of up to `budget` frames, the most useful first."""
 
     def best(text: str) -> list[tuple[int, Span]]:
         found = [
             (part, span)
-            for part, (index, stretch) in enumerate(zip(indexes, stretches, strict=True))
-            for span in moments(index, encoder, text, 2 * budget, stretch, whole_scenes=True)
+            for part, index in enumerate(indexes)
+            for span in moments(index, encoder, text, 2 * budget, whole_scenes=True)
         ]
         found.sort(key=lambda pair: -pair[1].score)
         return [pair for pair in found if pair[1].score >= found[0][1].score / 2] or found[:1]
@@ -164,20 +191,17 @@ def _sought(
             hits.insert(0, strong[turn])
     else:  # the question names nothing, so look for its options, each in turn
         hits = [hit for hit in chain.from_iterable(zip_longest(*map(best, options))) if hit]
-    wanted = [(part, stretch.start) for part, stretch in enumerate(stretches) if stretch.duration < 0.1]
+    wanted = [(part, index.start) for part, index in enumerate(indexes) if index.duration < 0.1]
     for part, span in hits:
         beside = [_neighbour(indexes[part], span, side) for side in _sides(question)]
-        stretch = stretches[part]
-        wanted += [
-            (part, at) for at in (span.key_time, *beside) if at is not None and stretch.start <= at <= stretch.end
-        ]
+        wanted += [(part, at) for at in (span.key_time, *beside) if at is not None]
     return list(dict.fromkeys(wanted))[:budget]
 
 
 def _neighbour(index: Timeline, span: Span, side: int) -> float | None:
     """A frame of the nearest other scene on that side in which something moves, a second in if it lasts."""
-    anchor = index.vectors[int(span.key_time or span.start)]
-    order = np.arange(int(np.ceil(span.end)), len(index)) if side > 0 else np.arange(int(span.start) - 1, -1, -1)
+    anchor = index.vectors[np.abs(index.times - (span.key_time or span.start)).argmin()]
+    order = np.flatnonzero(index.times > span.end if side > 0 else index.times < span.start)[::side]
     order = order[:120]
     other = index.vectors[order] @ anchor < SAME_SCENE
     good = other & (index.motion[order] >= Gate().motion)

@@ -1,26 +1,34 @@
 """Frames as they come: from a camera, a network stream, a browser or a file."""
 
-import errno
-import itertools
+import math
 import os
 import re
 import sys
 import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from time import monotonic, sleep
 from typing import Any
+from urllib.request import url2pathname
 
 import av
 import numpy as np
 import torch
 
+from vidlab.clip import Clip
+from vidlab.data import as_example
 from vidlab.errors import VideoError
-from vidlab.storage import PathLike
-from vidlab.video import Video
-from vidlab.video.index import decode
+from vidlab.progress import say
+from vidlab.storage import without_secrets
+from vidlab.video import stills
+from vidlab.video.containers import decode
+from vidlab.video.orientation import Orientation
+from vidlab.video.reader import SLACK, Footage
+
+NETWORK = "http,https,httpproxy,tcp,tls,udp,rtp,srtp,rtmp,rtmps,srt,crypto"  # so that a stream cannot name a file
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +49,10 @@ class Source(ABC):
 
     live = True
     name = "camera"
+    start, end = 0.0, math.inf  # in its own seconds
+
+    def ask(self) -> None:  # noqa: B027
+        """Do, on the calling thread, whatever must not be left to the thread that captures."""
 
     @abstractmethod
     def frames(self, stop: threading.Event) -> Iterator[Frame]:
@@ -53,18 +65,48 @@ class Source(ABC):
 class File(Source):
     """A video file, as fast as it can be read or, with `realtime`, at its own pace like a camera."""
 
-    def __init__(self, video: PathLike | Video, *, realtime: bool = False) -> None:
-        self.video = video if isinstance(video, Video) else Video(video, threads=1 if realtime else 0)
-        self.live, self.name = realtime, self.video.path.name
+    def __init__(self, video: Footage, *, realtime: bool = False, fps: float | None = None) -> None:
+        self.video, self.start, length = as_example(video, fps).open(threads=1 if realtime else 0)
+        self.live, self.name, self.end = realtime, self.video.path.name, self.start + length
 
     def frames(self, stop: threading.Event) -> Iterator[Frame]:
-        began = None
-        for clip in self.video.stream(short_side=1080):
-            began = began or monotonic()
-            due = began + clip.times[0] if self.live else monotonic()
+        began, shown = None, self.video.times
+        times = np.r_[self.start, shown[(self.start + SLACK < shown) & (shown < self.end - SLACK)]]
+        if self.live:  # a camera goes on sending a scene that stands still, and a gap would be taken for a stall
+            held = [np.arange(at, until, 0.5) for at, until in pairwise([*times, self.end]) if until - at > 1]
+            times = np.unique(np.concatenate([times, *held]))
+        for time, clip in zip(times.tolist(), self.video.stream(times, short_side=1080), strict=True):
+            began = began or monotonic() - time
+            due = began + time if self.live else monotonic()
             if stop.wait(max(0, due - monotonic())):
                 return
-            yield Frame(clip.pixels[0], float(clip.times[0]), due)
+            yield Frame(clip.pixels[0], time, due)
+
+
+class Frames(Source):
+    """Frames from any iterator, which may never end. Each is taken only when the model is ready for it."""
+
+    live, name = False, "frames"
+
+    def __init__(self, frames: Iterable[stills.Pixels | Clip], fps: float | None = None) -> None:
+        self._frames, self._fps = frames, fps and stills.rate(fps)
+
+    def frames(self, stop: threading.Event) -> Iterator[Frame]:
+        shape, latest, period = None, None, 0.0
+        for number, item in enumerate(self._frames):
+            if isinstance(item, Clip):  # as `Video.stream` gives them
+                timed = list(zip(item.pixels, item.times.tolist(), strict=True))
+            else:  # a copy, because a camera may fill the same buffer again
+                self._fps = self._fps or stills.rate(None)
+                timed = [(stills.channels_first(item).clone(), number / self._fps)]
+            for pixels, time in timed:
+                if pixels.shape != (shape := shape or pixels.shape) or time < (latest or 0):
+                    raise VideoError(f"frame {number} is not the size of the first, or its time runs backwards")
+                latest, period = time, 0.0 if latest is None else time - latest
+                yield Frame(pixels, time)
+            if stop.is_set():
+                return
+        self.end = (latest or 0) + period
 
 
 class Camera(Source):
@@ -73,8 +115,15 @@ class Camera(Source):
     WARM_UP = 8  # frames that pass while the exposure settles
     _in_use: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # noqa: RUF012
 
-    def __init__(self, number: int = 0) -> None:
-        self.number, self.name = number, f"camera {number}"
+    def __init__(self, number: int = 0, *, patience: float = 10) -> None:
+        self.number, self.name, self.patience = number, f"camera {number}", patience
+
+    def ask(self) -> None:
+        """macOS shows its prompt for permission only if the camera is first opened on the main thread."""
+        import cv2
+
+        if self.number not in self._in_use:
+            cv2.VideoCapture(self.number).release()
 
     def frames(self, stop: threading.Event) -> Iterator[Frame]:
         import cv2
@@ -82,19 +131,24 @@ class Camera(Source):
         # A watch that has just been stopped may need a moment to let go.
         if not self._in_use[self.number].acquire(timeout=3):
             raise VideoError(f"{self.name}: it is already being watched; stop that first")
-        capture = None
+        capture, began, latest = None, None, monotonic()
         try:
-            capture = self._open(cv2, configure=True) or self._open(cv2, configure=False)
-            if capture is None:
-                raise VideoError(
-                    f"{self.name}: cannot be opened. Check that it is plugged in, that no other program has it, and "
-                    "that Python may use it. If Python runs on another machine, use the browser's camera."
-                )
-            began = monotonic()
             while not stop.is_set():
-                if (picture := self._read(capture)) is None:
+                capture = capture or self._open(cv2, configure=True) or self._open(cv2, configure=False)
+                if capture is None and began is None:
+                    raise VideoError(
+                        f"{self.name}: cannot be opened. Check that it is plugged in, that no other program has it, "
+                        "and that Python may use it. If Python runs on another machine, use the browser's camera."
+                    )
+                if capture is not None and (picture := self._read(capture)) is not None:
+                    began = began or monotonic()
+                    yield Frame(_channels_first(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)), monotonic() - began)
+                    latest = monotonic()
+                    continue
+                if monotonic() - latest > self.patience:
                     raise VideoError(f"{self.name}: it stopped sending pictures")
-                yield Frame(_channels_first(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)), monotonic() - began)
+                capture = capture and capture.release()  # it may be plugged in again
+                stop.wait(0.5)
         finally:
             if capture is not None:
                 capture.release()
@@ -131,50 +185,56 @@ class Camera(Source):
 
 
 class Stream(Source):
-    """An RTSP or HTTP stream. After a stall it reconnects, for up to `patience` seconds."""
+    """An RTSP or HTTP stream. If it stalls, closes or resets, it is reconnected for up to `patience` seconds.
+
+    Only a recording, which states its length, may end without an error.
+    """
 
     def __init__(self, url: str, *, timeout: float = 10, patience: float = 60) -> None:
-        self._url, self.timeout, self.patience = url, timeout, patience
-        # Passwords come before the host or in the query; some cameras even want them in the path.
-        scheme, _, rest = url.partition("://")
-        self.name = f"{scheme}://" + re.split(r"[/?#]", rest.rpartition("@")[2])[0]
-        if "@" in rest and re.search(r"[?&;]", rest.rpartition("@")[0]):
-            self.name = f"{scheme} stream"  # the @ may be inside a password in the query
+        self._url, self.timeout, self.patience, self.name = url, timeout, patience, without_secrets(url)
+        self._recording = False
 
     def frames(self, stop: threading.Event) -> Iterator[Frame]:
-        began, latest = monotonic(), None
+        began, latest, told = monotonic(), None, None
         while not stop.is_set():
+            cause = "it closed the connection"
             try:
                 for frame in self._connection(stop, began, latest.time if latest else -1):
                     yield (latest := frame)
-                return
+                if stop.is_set() or (self._recording and latest):
+                    return
             except (av.FFmpegError, OSError) as error:
-                if latest and (error.errno == errno.EIO or isinstance(error, av.InvalidDataError | av.EOFError)):
-                    return  # the server ended the stream
-                cause = error.strerror if not isinstance(error, av.ExitError) else "timed out"
+                cause = "timed out" if isinstance(error, av.ExitError) else error.strerror or cause
             # Raised out here, because FFmpeg's own error quotes the whole address.
-            if latest is None or monotonic() - latest.arrived > self.patience:
+            if latest is None or self._recording:
                 raise VideoError(f"{self.name}: cannot be read: {cause}")
+            if monotonic() - latest.arrived > self.patience:
+                raise VideoError(f"{self.name}: lost, and not back within {self.patience:g} s: {cause}")
+            if told is not latest:
+                say(f"{self.name}: {cause}; reconnecting.")
+            told = latest
             stop.wait(1)
 
     def _connection(self, stop: threading.Event, began: float, previous: float) -> Iterator[Frame]:
-        options = {"analyzeduration": "500000"} | ({"rtsp_transport": "tcp"} if self._url.startswith("rtsp") else {})
+        options = {"analyzeduration": "500000", "protocol_whitelist": NETWORK}
+        options |= {"rtsp_transport": "tcp"} if self._url.lower().startswith("rtsp") else {}
         with av.open(self._url, container_options=options, timeout=self.timeout) as container:
             if not container.streams.video:
                 raise VideoError(f"{self.name}: has no video stream")
             stamped = "jpeg" not in container.format.name  # Motion JPEG has no clock, and FFmpeg invents one
+            self._recording = bool(container.duration) or (stamped and 0 < (container.size or 0) < 2**31 - 1)
             offset = None
-            for picture in itertools.chain.from_iterable(map(decode, container.demux(video=0))):
+            for picture in (each for packet in container.demux(video=0) for each in decode(packet) or ()):
                 now = monotonic() - began
                 stamp = picture.time if stamped and picture.time is not None else now
                 if offset is None or not 0 <= stamp + offset - previous < 5:  # its clock started or jumped
                     offset = max(now, previous) - stamp
                 previous = stamp + offset
                 # A recording comes all at once, so play it at its own pace. A camera must never be kept waiting.
-                if stop.wait(max(0, previous - now) if container.duration else 0):
+                if stop.wait(max(0, previous - now) if self._recording else 0):
                     return
-                pixels = _channels_first(picture.to_ndarray(format="rgb24"))
-                yield Frame(pixels.rot90(round(picture.rotation / 90), (1, 2)), previous)
+                rgb = torch.from_numpy(picture.to_ndarray(format="rgb24"))
+                yield Frame(Orientation.of(picture).upright(rgb), previous)
 
 
 class Pushed(Source):
@@ -202,15 +262,15 @@ class Pushed(Source):
                     yield Frame(_channels_first(picture), seconds, arrived)
 
 
-Watchable = Source | Video | PathLike | int
+Watchable = Source | Footage | Iterable[Clip] | int
 
 
-def as_source(source: Watchable, realtime: bool = False) -> Source:
-    """A number is a camera, an address is a stream, and anything else is a file."""
+def as_source(source: Watchable, realtime: bool = False, fps: float | None = None) -> Source:
+    """A number is a camera, an address is a stream, an iterator gives frames, and anything else is a video."""
     if isinstance(source, Source):
         return source
     if isinstance(source, str) and "://" in source:
-        return Stream(source)
+        return File(url2pathname(source[7:]), realtime=realtime) if source.startswith("file://") else Stream(source)
     if isinstance(source, int):
         return Camera(source)
     if (
@@ -219,4 +279,8 @@ def as_source(source: Watchable, realtime: bool = False) -> Source:
         and not os.path.isfile(source)
     ):
         return Camera(int(match[2]))
-    return File(source, realtime=realtime)
+    if isinstance(source, str | os.PathLike | Clip | stills.Pixels):
+        return File(source, realtime=realtime, fps=fps)
+    if not isinstance(source, Iterable):
+        raise VideoError(f"a {type(source).__name__} cannot be watched; give a camera, an address, a file or frames")
+    return Frames(source, fps)

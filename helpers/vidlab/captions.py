@@ -17,9 +17,8 @@ import torch
 import torch.nn.functional as F
 
 from vidlab import intervals
-from vidlab.classification import Sources, gather
-from vidlab.data import Example
-from vidlab.errors import DataError, ModelError, VideoError
+from vidlab.data import Example, Sources, gather
+from vidlab.errors import DataError, ModelError, VideoError, legible
 from vidlab.inference import pipeline
 from vidlab.inference.timeline import image_model
 from vidlab.models import Model, as_model
@@ -27,9 +26,9 @@ from vidlab.models.language import Language, language_model
 from vidlab.models.open_vocabulary import OpenVocabulary
 from vidlab.models.single_frame import SingleFrame
 from vidlab.progress import progress, say
-from vidlab.sampling import Views, crop, segments
+from vidlab.sampling import AUTO, segments, whole
 from vidlab.storage import PathLike, read_text
-from vidlab.tables import Table
+from vidlab.tables import Table, table_of
 
 PLAIN = "What is happening? Answer in one short sentence."
 PROMPTS = (
@@ -62,11 +61,11 @@ class Caption:
 class Captions(Table, list[Caption]):
     def to_pandas(self) -> pd.DataFrame:
         columns = ("video", "caption", "unique", "prompts", "plain", "error")
-        return pd.DataFrame([{name: getattr(each, name) for name in columns} for each in self], columns=columns)
+        return table_of(({name: getattr(each, name) for name in columns} for each in self), columns)
 
     def _shown(self) -> pd.DataFrame:
         table = self.to_pandas()[["video", "caption", "unique", "error"]].dropna(axis=1, how="all")
-        return table.assign(video=[each.example.path.name for each in self])
+        return table.assign(video=[legible(each.example.path.name) for each in self])
 
     def retrieval(
         self, judge: Model | PathLike = "xclip", plain: bool = False, centred: bool = True
@@ -82,12 +81,12 @@ class Captions(Table, list[Caption]):
         texts = tuple(str(each.plain if plain else each.caption) for each in good)
         distinct = tuple(dict.fromkeys(texts))
         rows, columns = [], []
-        scored = pipeline.logits([each.example for each in good], model, distinct, Views())
+        scored = pipeline.logits([each.example for each in good], model, distinct, AUTO)
         for each, text in zip(scored, texts, strict=True):
             if each.values is None:
                 say(f"Left out {each.error}")
             else:
-                rows.append(each.values[0].numpy())
+                rows.append(each.values.mean(dim=0).numpy())
                 columns.append(distinct.index(text))
         if len(rows) < 2:
             raise DataError("telling clips apart takes at least two readable clips")
@@ -131,7 +130,8 @@ def caption(
     bank = [prompt.strip() for prompt in bank if prompt.strip()] if unique else []
     if unique and (not 0 < len(bank) <= 20 or len(examples) > MAX_CLIPS):
         raise DataError(f"unique captions take 1 to 20 prompts, and up to {MAX_CLIPS:,} clips at a time")
-    writer, chooser = language_model(as_model(model)), image_model(as_model(index)) if unique else None
+    writer = language_model(as_model(model))
+    chooser = image_model(as_model(index, writer)) if unique else None
     results, vectors = Captions(), {}
     for number, example in enumerate(progress(examples, "Captioning")):
         try:
@@ -160,7 +160,7 @@ def _look(
     pixels = video.frames_at(start + segments(length, FRAMES), short_side=writer.checkpoint.crop).pixels
     reading = writer.read(list(pixels))
     answers = dict(zip(prompts, map(_sentence, reading.say_each(prompts, MOST_TOKENS)), strict=True))
-    return answers, chooser.features(crop(pixels, chooser.checkpoint))[0] if chooser else torch.empty(0)
+    return answers, chooser.features(whole(pixels, chooser.checkpoint, tiled=False))[0] if chooser else torch.empty(0)
 
 
 def _sentence(text: str) -> str:

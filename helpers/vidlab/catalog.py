@@ -32,6 +32,7 @@ class Checkpoint:
     published_views: str | None = None
     licence: str = "see its model card"
     download_gb: float | None = None
+    fitted_views: str | None = None  # how a saved classifier was fed, which is what "auto" means for it
 
     @property
     def open_vocabulary(self) -> bool:

@@ -1,8 +1,8 @@
-"""Charts, built with pyecharts and drawn by ipecharts' own copy of ECharts, so they need no network."""
+"""Charts, built with pyecharts."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,13 @@ import pandas as pd
 from pyecharts import options
 from pyecharts.charts import Bar, HeatMap, Line, Scatter
 
+from vidlab import drawing
+from vidlab.errors import VidlabError, legible
 from vidlab.intervals import Estimate
 from vidlab.scores import Scores
 from vidlab.span import Span
+from vidlab.storage import PathLike, atomic
 
-MIME = "application/vnd.vidlab.chart+json"
 COLOURS = [
     "#0072b2",
     "#e69f00",
@@ -25,6 +27,7 @@ COLOURS = [
     "#777777",
 ]  # safe for colour blindness
 WIDTH = 760
+MOST_NAMES = 60  # on one axis
 Value = float | Estimate
 
 
@@ -35,30 +38,29 @@ class Chart:
         self.option: dict[str, Any] = _plain({**chart.get_options(), **overrides})
         self.height = height
 
-    def widget(self) -> Any:
-        from ipecharts import EChartsRawWidget
-
-        size = {"width": f"{WIDTH}px", "height": f"{self.height}px"}
-        return EChartsRawWidget(option=self.option, style=size, theme="light", **size)
+    def save(self, path: PathLike) -> None:
+        """As an SVG picture."""
+        with atomic(path) as scratch:
+            scratch.write_text(drawing.svg(self.option, WIDTH, self.height), "utf-8")
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        if not find_spec("ipecharts"):
-            return {"text/plain": f"{self!r}: install vidlab's `notebooks` extra to draw it"}
-        drawing = {"option": self.option, "height": self.height}  # for `make notebooks` to photograph
-        return {**self.widget()._repr_mimebundle_(), MIME: drawing, "text/plain": repr(self)}
+        try:
+            return {"text/html": drawing.html(self.option, WIDTH, self.height, repr(self)), "text/plain": repr(self)}
+        except VidlabError as error:
+            return {"text/plain": f"{self!r}: {error}"}
 
     def __repr__(self) -> str:
         return f"Chart({(self.option.get('title') or [{}])[0].get('text', '')!r})"
 
 
 def _plain(value: Any) -> Any:
-    """Plain JSON. pyecharts would turn NumPy numbers into null, and ipecharts runs some strings as code."""
+    """Plain JSON. pyecharts would turn NumPy numbers into null."""
     if hasattr(value, "opts"):
         return _plain(value.opts)
     if isinstance(value, Mapping):
         return {str(name): _plain(item) for name, item in value.items() if item is not None}
     if isinstance(value, str):
-        return value.replace("__ipecharts_", "__\u200bipecharts_")
+        return re.sub(r"[\0-\x08\x0b-\x1f]", " ", legible(value))  # which SVG cannot hold
     if hasattr(value, "tolist"):
         return _plain(value.tolist())
     if isinstance(value, Sequence):
@@ -168,7 +170,7 @@ def lines(
         chart.options["series"][-1] |= {"data": data, "markLine": rules, "lineStyle": {"width": 2}}
     across = {"type": "log" if "x" in log else "value", "name": x}
     up = {"type": "log" if "y" in log else "value", "name": y} | ({"min": 0, "max": 1} if shares else {})
-    return _finish(chart, title, note, across, up, 290, len(series) > 1)
+    return _finish(chart, title, note, across, up, 290, True)
 
 
 def scatter(points: Mapping[str, tuple[float, Estimate]], title: str, x: str, y: str, note: str = "") -> Chart:
@@ -192,8 +194,13 @@ def heatmap(table: pd.DataFrame, title: str, note: str = "") -> Chart:
     cells = [[column, row, value] for (row, column), value in np.ndenumerate(values) if value or not counts]
     chart = HeatMap().add_xaxis(list(table.columns))
     chart.add_yaxis("", list(table.index), cells, label_opts=options.LabelOpts(is_show=small, position="inside"))
-    every = {"interval": 0 if small else max(table.shape) // 10}
+    # Numbers along an axis can be thinned out, but a name cannot be guessed from its neighbours.
+    named = not pd.api.types.is_numeric_dtype(table.index) and len(table) <= MOST_NAMES
+    every = {"interval": 0 if small or named else max(table.shape) // 10} | ({} if small else {"fontSize": 10})
+    if not (small or named or pd.api.types.is_numeric_dtype(table.index)):
+        note = f"{note}. Only some of the {len(table)} names fit; point at a cell for its own".lstrip(". ")
     slanted = {"rotate": 25, "width": 240} if max(len(str(name)) for name in table.columns) > 6 else {}
+    slanted = {"rotate": 90, "width": 140} if named and max(table.shape) > 12 else slanted
     x = _categories(list(table.columns), axisLabel=every | slanted, name="" if slanted else table.columns.name)
     y = _categories(list(table.index), axisLabel=every, inverse=True)
     scale = {
@@ -202,7 +209,7 @@ def heatmap(table: pd.DataFrame, title: str, note: str = "") -> Chart:
         "max": high,
         "inRange": {"color": ["#f3f8fc", "#56b4e9" if small else "#003a5c"]},
     }
-    height = (60 + 80 * bool(slanted) + 30 * len(table)) if small else 480
+    height = (60 + 80 * bool(slanted) + 30 * len(table)) if small else max(480, 160 + 13 * len(table) * named)
     return _finish(chart, title, note, x, y, height, False, visualMap=scale)
 
 
@@ -221,4 +228,6 @@ def timeline(rows: Mapping[str, Sequence[Span | float]], duration: float, title:
     chart.add_yaxis("", [], symbol="rect", symbol_size=[3, 22], label_opts={"show": False})
     chart.options["series"][-1] |= {"data": moments, "itemStyle": {"color": "#222"}, "z": 10}
     x = {"type": "value", "name": "seconds", "min": 0, "max": round(duration, 1)}
-    return _finish(chart, title, note, x, _categories(list(rows), inverse=True), 60 + 34 * len(rows), len(spans) > 1)
+    return _finish(
+        chart, title, note, x, _categories(list(rows), inverse=True), 60 + 34 * len(rows), bool(spans.keys() - {"span"})
+    )

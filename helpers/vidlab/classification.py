@@ -1,25 +1,20 @@
 """What happens in these videos?"""
 
 import os
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from vidlab.data.examples import Example
-from vidlab.errors import VideoError
+from vidlab.data.examples import Example, Sources, gather
 from vidlab.inference import pipeline
 from vidlab.labels import Labels
-from vidlab.models import Model, as_model
+from vidlab.models import Model, alternatives, as_model
 from vidlab.progress import progress
 from vidlab.sampling import Views
 from vidlab.scores import Scores
 from vidlab.storage import PathLike
-from vidlab.tables import Table
-from vidlab.video import find_videos
-
-Sources = PathLike | Iterable[PathLike]  # a `Video` and an `Example` are paths too
+from vidlab.tables import Table, table_of
 
 
 class Predictions(Table, list[Scores]):
@@ -30,7 +25,7 @@ class Predictions(Table, list[Scores]):
         return [scores for scores in self if scores.error]
 
     def to_pandas(self) -> pd.DataFrame:
-        return pd.DataFrame([row(scores) for scores in self], columns=COLUMNS)
+        return table_of(map(row, self), COLUMNS)
 
     def _shown(self) -> pd.DataFrame:
         if len(self) == 1:
@@ -55,52 +50,42 @@ def row(scores: Scores) -> dict[str, object]:
     return cells
 
 
-def gather(videos: Sources) -> list[Example]:
-    """One example for each file. A folder stands for all the videos below it."""
-    found = []
-    for source in [videos] if isinstance(videos, str | os.PathLike) else videos:
-        if isinstance(source, Example):
-            found.append(source)
-        elif (path := Path(source).expanduser()).is_dir():
-            if not (inside := [Example(file) for file in find_videos(path)]):
-                raise VideoError(f"{path}: holds no videos")
-            found += inside
-        else:
-            found.append(Example(path))
-    return found
-
-
 def classify(
     videos: Sources,
     model: Model | PathLike = "xclip",
     labels: Labels | None = None,
     *,
-    views: str | Views = "1x1",
+    views: str | Views = "auto",
     sampling: str = "auto",
+    fps: float | None = None,
 ) -> Predictions:
-    """Score a video, a folder or a list of them. A video that cannot be read gets an `error`."""
-    examples = gather(videos)
+    """Score a video, a folder, frames in memory, or a list of them. A video that cannot be read gets an `error`.
+
+    Several labels are a choice among those. A lone label is scored against everyday alternatives.
+    `fps` is the rate of frames that carry no times.
+    """
+    examples = gather(videos, fps)
     results = classify_each(examples, as_model(model), labels, views=views, sampling=sampling)
     return Predictions(progress(results, "Classifying", len(examples)))
 
 
 def classify_each(
-    examples: Iterable[Example],
+    examples: Sequence[Example],
     model: Model,
     labels: Labels | None = None,
     *,
-    views: str | Views = "1x1",
+    views: str | Views = "auto",
     sampling: str = "auto",
 ) -> Iterator[Scores]:
     """As `classify`, yielding each result as it is ready and keeping none."""
-    vocabulary = model.vocabulary(labels)
-    for sample in pipeline.logits(examples, model, vocabulary, Views.parse(views), sampling):
+    vocabulary, views = model.vocabulary(labels), pipeline.views_for(examples, model, views)
+    for sample in pipeline.logits(examples, model, model.with_alternatives(vocabulary), views, sampling):
         yield as_scores(sample, vocabulary)
 
 
 def as_scores(sample: pipeline.Sample, labels: tuple[str, ...]) -> Scores:
-    """Average the probabilities of a sample's views."""
+    """One answer from a sample's views."""
     name = str(sample.example.path)
     if sample.values is None or sample.times is None:
         return Scores((), np.empty(0), name, error=sample.error)
-    return Scores(labels, sample.values.softmax(-1).mean(dim=0).numpy(), name, sample.times)
+    return Scores(labels, alternatives.probabilities(sample.values, labels), name, sample.times)

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from vidlab.catalog import CATALOG
 from vidlab.data import Data, LabelledClips, labelled_clips
+from vidlab.data.report import share
 from vidlab.errors import DataError, LabelMismatch, Unavailable
 from vidlab.evaluation import Evaluation, evaluate, label_space
 from vidlab.labels import Labels, key
@@ -74,7 +76,8 @@ class Comparison(Table):
     def _caption(self) -> str:
         first = next(iter(self.results.values()))
         protocol = first.protocol
-        lines = [f"{protocol['data']}: {first.clips} clips, {protocol['views']} views, {protocol['hardware']}."]
+        clips = share(first.clips, protocol["drawn_from"])
+        lines = [f"{protocol['data']}: {clips} clips, {protocol['views']} views, {protocol['hardware']}."]
         if len(self.leagues) > 1:
             lines.append("Rows with different labels answer different questions and are not ranked together.")
         failures = list(dict.fromkeys(error for result in self.results.values() for error in result.failures))
@@ -87,7 +90,7 @@ def compare(
     models: Iterable[Model | PathLike] | None = None,
     labels: Labels | None = None,
     *,
-    views: str | Views = "1x1",
+    views: str | Views = "auto",
 ) -> Comparison:
     """Evaluate and time each model in turn; by default, the catalog's classifiers.
 
@@ -121,11 +124,12 @@ def _measure(model: Model, data: LabelledClips, labels: Labels | None, views: Vi
     forward = cost.forward_seconds(model, vocabulary)  # also the warm-up
     with peak_memory(model.device) as peak:
         result = evaluate(data, model, labels, views=views)
+    passes = np.mean([each.passes for each in result.outcomes])
     return result, {
         "parameters_m": model.parameters / 1e6,
-        "gflops_x_views": cost.gflops(model, vocabulary) * len(views),
+        "gflops_x_views": cost.gflops(model, vocabulary) * passes,
         "peak_gb": peak(),
-        "forward_clips_per_s": 1 / (forward * len(views)),
+        "forward_clips_per_s": 1 / (forward * passes),
         "clips_per_s": result.clips / result.seconds["total"],
         "decode_s_per_clip": result.seconds["decode"] / result.clips,
         "licence": checkpoint.terms,

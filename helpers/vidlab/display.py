@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from vidlab import charts, pictures
 from vidlab.ablation import Ablation
 from vidlab.adaptation import Fit
@@ -11,6 +13,7 @@ from vidlab.answering import Answer
 from vidlab.classification import Predictions
 from vidlab.clip import Clip, joined
 from vidlab.data import Example, LabelledClips
+from vidlab.data.report import share
 from vidlab.errors import VideoError, VidlabError
 from vidlab.evaluation import Evaluation
 from vidlab.progress import in_notebook
@@ -38,8 +41,10 @@ def _draw(thing: Any, columns: int) -> Any:
         case Clip() | Mapping():
             return pictures.contact_sheet(thing, columns)
         case Example():
-            video = Video(thing.path)
-            return pictures.Player(video, *thing.bounds(video.duration))
+            video, start, length = thing.open()
+            return pictures.Player(video, start, start + length)
+        case np.ndarray() if thing.dtype == np.uint8 and thing.ndim == 4:
+            return pictures.Player(Video(thing))
         case Video():
             return pictures.Player(thing)
         case LabelledClips():
@@ -52,8 +57,8 @@ def _draw(thing: Any, columns: int) -> Any:
             return charts.lines(series, "Loss", "epoch", "cross-entropy", f"{thing.method}, {thing.clips} clips")
         case Answer():
             return pictures.contact_sheet({thing.answer: joined(thing.frames)}, columns) if thing.frames else thing
-        case Spans() if thing:
-            return pictures.Moments(thing[:6])
+        case Spans() if thing and all(os.path.exists(span.video) for span in thing):
+            return pictures.Moments(thing)
         case Scores():
             if thing.error:
                 raise VidlabError(thing.error)
@@ -72,17 +77,19 @@ def _draw(thing: Any, columns: int) -> Any:
 
 
 def _basis(result: Evaluation) -> str:
-    return "{model} on {data}: {clips} clips, {labels}, {views} views".format(clips=result.clips, **result.protocol)
+    clips = share(result.clips, result.protocol["drawn_from"])
+    return "{model} on {data}: {clips} clips, {labels}, {views} views".format(clips=clips, **result.protocol)
 
 
-def _one_of_each(data: LabelledClips, frames: int, most: int = 6) -> dict[str, Clip]:
-    """A clip from each of the first few classes."""
+def _one_of_each(data: LabelledClips, frames: int, most: int = 40) -> dict[str, Clip]:
+    """A clip from each class. If some are missing, the first title says so."""
     rows: dict[str, Clip] = {}
-    for example in data.sample(3 * most):
+    for example in data.sample(3 * len(data.classes)):
         if example.label not in rows and len(rows) < most:
             try:
                 video, start, length = example.open()
                 rows[example.label] = video.frames_at(start + segments(length, frames), short_side=160)
             except VideoError:
                 continue  # the set's own report lists it
-    return rows
+    partial = f"{len(rows)} of {len(data.classes)} classes. " * (len(rows) < len(data.classes))
+    return {partial * (place == 0) + label: clip for place, (label, clip) in enumerate(rows.items())}

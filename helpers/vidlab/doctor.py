@@ -17,9 +17,9 @@ from vidlab.models.memory import memory_report
 from vidlab.storage import atomic, cache_folder
 from vidlab.video import Video
 
-FFMPEG = "Optional, as PyAV decodes instead: apt install ffmpeg, brew install ffmpeg, or use environment.yml."
+FFMPEG = "Only decoder='torchcodec' needs FFmpeg: apt install ffmpeg, brew install ffmpeg, or use environment.yml."
 EXTRAS = {
-    "notebooks": ("jupyterlab", "ipecharts", "anywidget"),
+    "notebooks": ("jupyterlab", "py_mini_racer", "anywidget"),
     "export": ("onnx", "onnxscript", "onnxruntime"),
     "ray": ("ray",),
 }
@@ -30,6 +30,7 @@ def checks() -> Iterator[dict[str, object]]:
     versions = ", ".join(f"{name} {version(name)}" for name in ("vidlab", "torch", "transformers"))
     yield _check("versions", lambda: f"Python {platform.python_version()}, {versions}")
     yield _check("device", _device, "Unset VIDLAB_DEVICE.")
+    yield _check("gpu", _gpu, "The CPU is used meanwhile.", needed=False)
     yield _check("memory", _memory, "Close other programs, or use X-CLIP, which needs about 2 GB.", needed=False)
     yield _check("pyav", lambda: _decode("pyav"), "Reinstall it: pip install --force-reinstall av")
     yield _check("torchcodec", lambda: _decode("torchcodec"), FFMPEG, needed=False)
@@ -51,6 +52,12 @@ def _check(name: str, probe: Callable[[], str], remedy: str = "", needed: bool =
 def _device() -> str:
     device = hardware.pick_device()
     return f"{hardware.describe(device)}, {str(hardware.pick_precision(device)).removeprefix('torch.')}"
+
+
+def _gpu() -> str:
+    if problem := hardware.cuda_problem():
+        raise VidlabError(problem)
+    return "usable" if hardware.has_cuda() else "none from NVIDIA"
 
 
 def _memory() -> str:

@@ -12,7 +12,8 @@ from vidlab import intervals, probes
 from vidlab.data import Data, LabelledClips, labelled_clips
 from vidlab.errors import DataError, VidlabError
 from vidlab.inference.features import features
-from vidlab.labels import key, listing
+from vidlab.inference.pipeline import views_for
+from vidlab.labels import key, listing, one_spelling
 from vidlab.models import Model, as_model
 from vidlab.overlap import overlapping
 from vidlab.progress import progress
@@ -134,6 +135,7 @@ def fewshot(
     episodes: int = 200,
     classifier: str = "logistic",
     exclude_overlap: bool = False,
+    views: str = "auto",
     sampling: str = "auto",
     seed: int = 0,
 ) -> FewShot:
@@ -157,12 +159,13 @@ def fewshot(
         return list(draw_episodes(labels, np.array(clips.groups), roles, ways, shots, count, seed))
 
     plan(data, 1)  # too few clips should fail before the slow part
-    encoded = features(data, model, sampling=sampling)
+    encoded = features(data, model, views=views, sampling=sampling)
     drawn = plan(encoded.data, episodes)
     accuracy, each = score_episodes(encoded.vectors, encoded.labels, np.array(encoded.data.groups), drawn, classifier)
     protocol = {"model": model.name, "data": data.name, "ways": ways, "shots": shots, "classifier": classifier}
     queries = len(np.unique(np.concatenate([queries for _, queries in drawn])))
     protocol |= {"query_clips": queries, "exclude_overlap": exclude_overlap, "seed": seed}
+    protocol["views"] = str(views_for(data, model, views))
     return FewShot(accuracy, each, protocol, overlap, encoded.failures)
 
 
@@ -173,9 +176,7 @@ def _with_roles(support: LabelledClips, query: LabelledClips | None) -> Labelled
         support, query = support.split("train"), query or support.held_out()
     if query is None:
         return support.only(replace(example, split="either") for example in support)
-    spelling = {key(label): label for label in support.classes}
+    spelling = one_spelling([*support.classes, *query.classes], name)
     examples = [replace(example, split="support") for example in support]
-    examples += [
-        replace(each, split="query", label=spelling.get(key(each.label), each.label)) for each in query.held_out()
-    ]
+    examples += [replace(each, split="query", label=spelling[each.label]) for each in query.held_out()]
     return LabelledClips(examples, name)

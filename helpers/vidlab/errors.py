@@ -4,8 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+def legible(text: object) -> str:
+    """Valid text, whatever bytes the file system allows in a name."""
+    return str(text).encode(errors="backslashreplace").decode()
+
+
 class VidlabError(ValueError):
     """Something about the input is wrong. The command line prints these without a traceback."""
+
+    def __str__(self) -> str:
+        return legible(super().__str__())
 
 
 class VideoError(VidlabError):

@@ -11,15 +11,16 @@ import pandas as pd
 from vidlab import labels as names
 from vidlab import metrics
 from vidlab.data import Data, Example, LabelledClips, labelled_clips
-from vidlab.data.recordings import fingerprint
+from vidlab.data.recordings import mark_of
+from vidlab.data.report import share
 from vidlab.errors import DataError
 from vidlab.inference import pipeline
 from vidlab.intervals import Difference, Estimate
 from vidlab.models import Model, as_model, hardware
-from vidlab.progress import progress
+from vidlab.progress import progress, say
 from vidlab.sampling import Views
 from vidlab.storage import PathLike
-from vidlab.tables import Table
+from vidlab.tables import Table, table_of
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -33,6 +34,7 @@ class Outcome:
     score: float
     rank: int
     times: np.ndarray
+    passes: int  # how many views that took
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -71,8 +73,8 @@ class Evaluation(Table):
     def confusion(self) -> pd.DataFrame:
         return metrics.confusion(self._all("predicted"), self._all("truth"))
 
-    def mistakes(self, most: int = 4) -> list[Outcome]:
-        """The wrong answers given with the most confidence."""
+    def mistakes(self, most: int | None = None) -> list[Outcome]:
+        """The wrong answers, from the most confident down."""
         return sorted((each for each in self.outcomes if each.rank > 1), key=lambda each: -each.score)[:most]
 
     def minus(self, other: "Evaluation") -> Difference:
@@ -109,7 +111,7 @@ class Evaluation(Table):
             | {"error": None}
             for each in self.outcomes
         ]
-        return pd.DataFrame(scored + [{"error": error} for error in self.failures])
+        return table_of(scored + [{"error": error} for error in self.failures])
 
     def _all(self, field: str) -> list[Any]:
         return [getattr(each, field) for each in self.outcomes]
@@ -122,7 +124,9 @@ class Evaluation(Table):
 
     def _caption(self) -> str:
         protocol, recordings = self.protocol, len(set(self._all("group")))
-        clips = f"{self.clips} clips" + (f" from {recordings} recordings" if recordings < self.clips else "")
+        clips = f"{share(self.clips, protocol['drawn_from'])} clips" + (
+            f" from {recordings} recordings" if recordings < self.clips else ""
+        )
         lines = [
             f"{protocol['model']} on {protocol['data']}: {clips}, {protocol['labels']}, "
             f"{protocol['views']} views, {protocol['precision']} on {protocol['hardware']}."
@@ -147,6 +151,8 @@ def label_space(model: Model, data: LabelledClips, labels: names.Labels | None) 
         vocabulary, source = names.kinetics400(), "the {} Kinetics labels"
     else:
         vocabulary, source = tuple(data.classes), "the data's own {} classes"
+    if model.checkpoint.open_vocabulary and all(map(str.isdigit, vocabulary)):
+        say(f"{data.name}: its classes are numbers, which mean nothing to {model.name}; give their names with --names.")
     if len(vocabulary) < 2:
         raise DataError(f"{data.name}: with only {vocabulary[0]!r} to choose, every answer is right; give labels")
     names.positions(data.classes, vocabulary, "the label list" if model.checkpoint.open_vocabulary else model.name)
@@ -157,13 +163,15 @@ def protocol_of(model: Model, data: LabelledClips, labels: str, views: Views, sa
     """Everything that a score depends on."""
     trained_on, seen = model.checkpoint.trained_on, model.training_labels
     overlap = "its classes" if names.covers(seen, data.classes) else "no" if seen else "unknown"
-    learned = sum(fingerprint(each.path) in model.fitted_on for each in data) if model.fitted_on else 0
+    learned = sum(mark_of(each) in model.fitted_on for each in data) if model.fitted_on else 0
     return {
         "model": model.name,
         "revision": model.revision,
         "data": data.name,
         "labels": labels,
+        "drawn_from": data.drawn_from,
         "views": str(views),
+        "picture": "whole" if views.whole(model.checkpoint) else "centre crop" if views.crops == 1 else "three crops",
         "frames": model.checkpoint.frames,
         "sampling": sampling,
         "precision": model.precision,
@@ -198,12 +206,14 @@ def tally(
                 float(mean[best]),
                 rank,
                 sample.times,
+                len(sample.values),
             )
         )
         seconds["decode"] += sample.decode_seconds
         seconds["model"] += sample.model_seconds
     if not outcomes:
         raise DataError(f"{data.name}: none of its {len(data)} files can be read; the first: {failures[0]}")
+    protocol = protocol | {"most_windows": max(len(each.times) for each in outcomes)}
     return Evaluation(outcomes, failures, vocabulary, protocol, seconds | {"total": time.perf_counter() - began})
 
 
@@ -212,12 +222,12 @@ def evaluate(
     model: Model | PathLike = "xclip",
     labels: names.Labels | None = None,
     *,
-    views: str | Views = "1x1",
+    views: str | Views = "auto",
     sampling: str = "auto",
 ) -> Evaluation:
     """Score a model on labelled clips. Of a set with splits, only the held-out one is used."""
     data, views = labelled_clips(data).held_out(), Views.parse(views)
-    model = as_model(model)
+    views = pipeline.views_for(data, model := as_model(model), views)
     vocabulary, source = label_space(model, data, labels)
     scored = pipeline.logits(data, model, vocabulary, views, sampling)
     protocol = protocol_of(model, data, source, views, sampling)

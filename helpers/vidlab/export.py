@@ -12,16 +12,16 @@ import torch
 
 from vidlab.catalog import LANGUAGE, Checkpoint
 from vidlab.data import demo_clip
-from vidlab.errors import ModelError, VidlabError, needs_extra
+from vidlab.errors import ModelError, needs_extra
 from vidlab.labels import Labels
-from vidlab.models import Model
+from vidlab.models import Model, alternatives, checkpoints
 from vidlab.models.loading import open_model
 from vidlab.sampling import sample_times
-from vidlab.storage import PathLike, atomic
+from vidlab.storage import PathLike, atomic, check_output
 from vidlab.video import Video
 
 OPSET, TOLERANCE = 20, 0.02
-# Resizing and cropping as `sampling.crop` does them, for frames of any size.
+# Resizing and cropping as `Views.squares` does them, for frames of any size.
 PREPARE = """
 <ir_version: 10, opset_import: ["": {opset}]>
 prepare (uint8[{frames}, height, width, 3] frames) => (float[{frames}, 3, {crop}, {crop}] square)
@@ -50,13 +50,17 @@ class _Scorer(torch.nn.Module):
     def __init__(self, model: Model, labels: tuple[str, ...]) -> None:
         super().__init__()
         self.parts = torch.nn.ModuleList(part for part in vars(model).values() if isinstance(part, torch.nn.Module))
-        self.score = lambda square: model.score(model.normalise(square[None]), labels)
+        self.labels, scored = labels, model.with_alternatives(labels)
+        self.score = lambda square: model.score(model.normalise(square[None]), scored)
 
     def forward(self, square: torch.Tensor) -> torch.Tensor:
-        return self.score(square)[0].softmax(dim=-1)
+        logits = self.score(square)[0]
+        return alternatives.presence(logits, self.labels) if len(logits) > len(self.labels) else logits.softmax(dim=-1)
 
 
-def export_onnx(model: PathLike, output: PathLike, labels: Labels | None = None, *, overwrite: bool = False) -> float:
+def export_onnx(
+    model: PathLike, output: PathLike, labels: Labels | None = None, *, views: str = "auto", overwrite: bool = False
+) -> float:
     """Export a catalog model, a Hub id or a saved classifier, in float32. Open-vocabulary labels are fixed in it.
 
     The input `frames` is uint8 RGB (frames, height, width, 3) of any size, and the output is `probabilities`.
@@ -68,22 +72,27 @@ def export_onnx(model: PathLike, output: PathLike, labels: Labels | None = None,
         import onnxruntime
         import onnxscript  # noqa: F401
     onnxruntime.disable_telemetry_events()
-    if Path(output).expanduser().exists() and not overwrite:
-        raise VidlabError(f"{output}: already exists; choose another name, or ask to overwrite it")
-    source = open_model(os.fspath(model), torch.device("cpu"), torch.float32)
-    checkpoint, vocabulary = source.checkpoint, source.vocabulary(labels)
+    check_output(
+        output, [labels if isinstance(labels, str | os.PathLike) else None, *Path(model).glob("*.*")], overwrite
+    )
+    source = open_model(checkpoints.spelled(model), torch.device("cpu"), torch.float32)
+    checkpoint, vocabulary, fed = source.checkpoint, source.vocabulary(labels), source.views(views).single("export")
+    if source.fast:
+        raise ModelError(f"{source.name}: was fitted on --fast features, which ONNX cannot give; fit it without")
+    crops = "auto" if fed.auto else 1
     if checkpoint.family == LANGUAGE or source.parameters > 500e6:
         raise ModelError(f"{source.name}: only classifiers of up to 500M parameters, which fit one file, are exported")
     video = Video(demo_clip())
     clip = video.frames_at(sample_times(video.duration, checkpoint)[0])
-    expected = source.scores(clip, vocabulary).probabilities  # which also encodes the labels, once and for all
-    graph = _trace(_Scorer(source, vocabulary).eval(), source.prepare(clip)[0].float())
-    front = onnx.parser.parse_model(_preparation(checkpoint))
+    expected = source.scores(clip, vocabulary, crops=crops).probabilities  # which also encodes the labels, for good
+    graph = _trace(_Scorer(source, vocabulary).eval(), source.prepare(clip, crops)[0].float())
+    front = onnx.parser.parse_model(_preparation(checkpoint, fed.whole(checkpoint)))
     front.ir_version = graph.ir_version
     graph = onnx.compose.merge_models(
         front, onnx.compose.add_prefix(graph, "model/", rename_outputs=False), [("square", "model/square")]
     )
-    facts = {"labels": vocabulary, "frames": checkpoint.frames, "window_seconds": checkpoint.window}
+    facts = {"labels": vocabulary, "frames": checkpoint.frames, "views": str(fed)}
+    facts |= {"window_seconds": source.watch_seconds or checkpoint.window}
     facts |= {"model": source.name, "licence": checkpoint.terms}
     onnx.helper.set_model_props(graph, {name: json.dumps(value) for name, value in facts.items()})
     with atomic(output) as scratch:
@@ -98,13 +107,13 @@ def export_onnx(model: PathLike, output: PathLike, labels: Labels | None = None,
     return gap
 
 
-def _preparation(checkpoint: Checkpoint) -> str:
+def _preparation(checkpoint: Checkpoint, whole: bool) -> str:
     return PREPARE.format(
         opset=OPSET,
         frames=checkpoint.frames,
         crop=checkpoint.crop,
         side=checkpoint.short_side or checkpoint.crop,
-        size="scaled" if checkpoint.short_side else "crop",
+        size="crop" if whole else "scaled",
         mode={"bilinear": "linear", "bicubic": "cubic"}[checkpoint.resample],
     )
 

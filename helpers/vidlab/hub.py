@@ -11,6 +11,7 @@ from huggingface_hub.errors import (
     LocalEntryNotFoundError,
     OfflineModeIsEnabled,
     RepositoryNotFoundError,
+    RevisionNotFoundError,
 )
 from huggingface_hub.utils import httpx
 
@@ -32,5 +33,11 @@ def download(repo: str, patterns: list[str], *, kind: str = "model", revision: s
         return snapshot(offline=False)
     except RepositoryNotFoundError as error:
         raise Unavailable(f"{repo}: not on the Hub, or it needs an HF_TOKEN with access") from error
+    except RevisionNotFoundError as error:
+        raise Unavailable(f"{repo}: has no revision {revision!r}") from error
     except (HfHubHTTPError, LocalEntryNotFoundError, OfflineModeIsEnabled, httpx.TransportError) as error:
         raise Unavailable(f"{repo}: the Hub refused the download or cannot be reached") from error
+    except (OSError, RuntimeError) as error:  # a full disk, or anything at all in a Xet transfer
+        # Its own words may quote a signed address.
+        cause = getattr(error, "strerror", None) or "try again, or set HF_HUB_DISABLE_XET=1"
+        raise Unavailable(f"{repo}: the download failed: {cause}") from error

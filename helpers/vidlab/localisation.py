@@ -5,13 +5,13 @@ from itertools import groupby
 
 import numpy as np
 import torch
-from scipy.special import expit
 
 from vidlab.activity import Gate
 from vidlab.boundaries import find_boundaries
+from vidlab.data import Example, as_example
 from vidlab.errors import VidlabError
 from vidlab.inference import cache
-from vidlab.inference.timeline import standing_out, timeline
+from vidlab.inference.timeline import matches, timeline
 from vidlab.labels import Labels, positions, read_labels
 from vidlab.models import Model, as_model
 from vidlab.models.single_frame import SingleFrame
@@ -19,9 +19,9 @@ from vidlab.progress import progress
 from vidlab.span import Span, Spans
 from vidlab.storage import PathLike
 from vidlab.streaming import Watch
-from vidlab.video import Video, as_video
+from vidlab.video.reader import Footage
 
-PRESENT = 1.5  # standard deviations above everyday actions at which a label is as likely there as not
+LENIENCY = 3.0  # odds by which one frame is given the benefit of the doubt, since a span needs several
 CHANGE, CHANGE_AT_BOUNDARY = 1.5, 0.3  # in the units of a label's gain: log-odds times seconds
 
 
@@ -30,11 +30,12 @@ class Evidence:
     """At each of `times`, how `present` each label is, from 0 to 1, and whether anything is `moving`."""
 
     video: str
-    duration: float
+    end: float
     labels: tuple[str, ...]
     times: np.ndarray
     present: np.ndarray
     moving: np.ndarray
+    start: float = 0.0
 
     def span(self, start: float, end: float, label: int) -> Span:
         inside = self.rows(start, end)
@@ -49,28 +50,30 @@ class Evidence:
         return np.arange(first, last) if last > first else np.abs(self.times - (start + end) / 2).argmin(keepdims=True)
 
 
-def evidence(video: PathLike | Video, labels: Labels | None, model: Model | PathLike = "siglip2") -> Evidence:
+def evidence(video: Footage, labels: Labels | None, model: Model | PathLike = "siglip2") -> Evidence:
     """From the search index for an image-and-text model; from sliding windows for any other."""
-    video, model = as_video(video), as_model(model)
+    example, model = as_example(video), as_model(model)
     given = None if labels is None else read_labels(labels)
     names = model.vocabulary(given)
     if isinstance(model, SingleFrame):
-        index = timeline(video.path, model)
-        match = standing_out(index.vectors, model, names)
+        index = timeline(example, model)
+        match, present = matches(index.vectors, model, names)
         behind = match - match.max(axis=1, keepdims=True)  # two labels that fit alike are both present, not both half
-        times, motion, present = index.times, index.motion, expit(2 * (match - PRESENT)) * np.exp(2 * behind)
+        present = LENIENCY * present / (1 + (LENIENCY - 1) * present) * np.exp(2 * behind)
+        times, motion, start, end = index.times, index.motion, index.start, index.end
     else:
-        watch = Watch(video, model, given, step=0.5)
-        rows = [((w.start + w.end) / 2, w.motion, w.scores.probabilities) for w in progress(watch, "Watching")]
+        watch = Watch(example, model, given, step=0.5)
+        rows = [((w.start + w.end) / 2, w.motion, w.evidence) for w in progress(watch, "Watching")]
         times, motion, present = map(np.array, zip(*rows, strict=True))
         present = present / (present + Gate().threshold_for(len(names)))
+        start, end = watch.source.start, watch.source.end
         if given:  # a fixed head scores all of its classes; report those asked for
             present, names = present.take(positions(given, names), axis=1), given
-    return Evidence(str(video.path), video.duration, names, times, present, motion >= Gate().motion / 3)
+    return Evidence(str(example.path), end, names, times, present, motion >= Gate().motion / 3, start)
 
 
 def locate(
-    video: PathLike | Video,
+    video: Footage,
     labels: Labels | None = None,
     model: Model | PathLike = "siglip2",
     *,
@@ -83,20 +86,20 @@ def locate(
     """
     if not 0 < threshold < 1:
         raise VidlabError(f"a threshold lies between 0 and 1, and {threshold} does not")
-    video = as_video(video)
+    video = as_example(video)
     steps = read_labels(labels, repeats=True) if ordered and labels is not None else ()
     if ordered and not steps:
         raise VidlabError("ordered steps need a list of labels")
     seen = evidence(video, steps or labels, model)
-    edges = [0.0, *_boundaries(video), video.duration]
+    edges = [seen.start, *_boundaries(video), seen.end]
     if ordered:
         return _align(seen, positions(steps, seen.labels), edges, threshold)
     return _segments(seen, edges, threshold)
 
 
-def _boundaries(video: Video) -> list[float]:
+def _boundaries(video: Example) -> list[float]:
     """Kept in the cache beside the index, so that trying other labels decodes nothing."""
-    if (stored := cache.read(entry := cache.entry(video.path, "boundaries"))) is None:
+    if (stored := cache.read(entry := cache.entry(video.content(), "boundaries", video.start, video.end))) is None:
         cache.write(entry, stored := {"seconds": torch.tensor(find_boundaries(video), dtype=torch.float64)})
     return stored["seconds"].tolist()
 
@@ -106,7 +109,7 @@ def _grid(seen: Evidence, edges: list[float]) -> tuple[np.ndarray, np.ndarray]:
 
     A boundary between two samples says where exactly the change would be, and makes it cheap.
     """
-    cuts = np.r_[0, (seen.times[:-1] + seen.times[1:]) / 2, seen.duration]
+    cuts = np.r_[seen.start, (seen.times[:-1] + seen.times[1:]) / 2, seen.end]
     costs = np.full(len(seen.times), CHANGE)
     for edge in edges[1:-1]:
         if 0 < (place := np.searchsorted(seen.times, edge)) < len(costs):
@@ -139,7 +142,7 @@ def _align(seen: Evidence, steps: list[int], edges: list[float], threshold: floa
     """The best path through gap, step, gap, step, ..., gap. Gaps may be empty; steps may not."""
     count, states = len(seen.times), 2 * len(steps) + 1
     if count < len(steps):
-        raise VidlabError(f"{seen.video}: {seen.duration:.1f} s is too short for {len(steps)} steps")
+        raise VidlabError(f"{seen.video}: {seen.end - seen.start:.1f} s is too short for {len(steps)} steps")
     gains = np.zeros((count, states))
     cuts, costs = _grid(seen, edges)
     gains[:, 1::2] = _gains(seen, threshold, cuts)[:, steps]

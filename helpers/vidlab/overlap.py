@@ -14,17 +14,18 @@ def overlapping(classes: Iterable[str], taught: Iterable[str]) -> dict[str, str]
     Names match if they are the same, or if one's words, endings aside, are all in the other. So "Jump" matches
     "high jump". Synonyms are not found.
     """
-    known = {label: _stems(label) for label in taught}
+    known = {label: stems_of(label) for label in taught}
     exact = {key(label): label for label in known}
     found = {}
     for name in classes:
-        stems = _stems(name)
+        stems = stems_of(name)
         near = [label for label, other in known.items() if stems and other and (stems <= other or other <= stems)]
         if match := exact.get(key(name)) or min(near, key=lambda label: len(known[label] ^ stems), default=None):
             found[name] = match
     return found
 
 
-def _stems(name: str) -> frozenset[str]:
+def stems_of(name: str) -> frozenset[str]:
+    """Its words without their endings, bar those that say little."""
     words = set(re.findall(r"\w+", phrase(name))) - FILLER
     return frozenset(re.sub(r"(.)\1$|e$", r"\1", re.sub(r"(?<=...)(ing|ed|s)$", "", word)) for word in words)

@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from vidlab.clip import Clip, resize
 from vidlab.data import is_built_in
+from vidlab.errors import legible
+from vidlab.lettering import font_for
 from vidlab.sampling import segments
 from vidlab.span import Span
 from vidlab.storage import PathLike, atomic
@@ -23,6 +25,7 @@ from vidlab.video import Video, write_video
 WIDTH, GAP, TITLE = 880, 2, 22
 MOST_FRAMES = 64
 LONGEST_PLAY = 30.0
+LONGEST_MOMENT, MOST_MOMENTS = 120.0, 10
 
 
 def _marked(built_in: bool) -> dict[str, Any]:
@@ -78,8 +81,8 @@ def _block(title: str, clip: Clip, columns: int) -> Image.Image:
     top = TITLE if title else 0
     block = Image.new("RGB", (WIDTH, top + math.ceil(len(clip) / columns) * (height + GAP)), "white")
     pen = ImageDraw.Draw(block)
-    pen.text((1, 4), " ".join(title.split()), "black", ImageFont.load_default(14))
-    font = ImageFont.load_default(11)
+    title, font = legible(" ".join(title.split())), font_for("0", 11)
+    pen.text((1, 4), title, "black", font_for(title, 14))
     for number, (frame, time) in enumerate(zip(resize(clip.pixels, (height, width)), clip.times, strict=True)):
         x, y = number % columns * (width + GAP), top + number // columns * (height + GAP)
         block.paste(Image.fromarray(frame.permute(1, 2, 0).numpy()), (x, y))
@@ -126,20 +129,25 @@ class Moments:
     spans: Sequence[Span]
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
-        videos = {name: Video(name) for name in {span.video for span in self.spans}}
+        videos = {name: Video(name) for name in {span.video for span in self.spans[:MOST_MOMENTS]}}
         cards, rows = [], {}
-        for rank, span in enumerate(self.spans, start=1):
+        for rank, span in enumerate(self.spans[:MOST_MOMENTS], start=1):
             video = videos[span.video]
             title = f"{rank}. {span.label}: {span.start:.1f} to {span.end:.1f} s, score {span.score:.2f}"
-            title += f", in {video.path.name}" * (len(videos) > 1)
+            title += " (weak)" * bool(span.weak) + legible(f", in {video.path.name}") * (len(videos) > 1)
             rows[title] = video.frames_at(span.start + segments(span.duration, 8), short_side=180)
             key = video.frames_at([span.start if span.key_time is None else span.key_time], short_side=180)
             poster = Picture(Image.fromarray(key.pixels[0].permute(1, 2, 0).numpy())).jpeg()
-            film = playable(video, span.start, min(video.duration, span.start + min(max(span.duration, 1), 10)), 180)
+            film = playable(
+                video, span.start, min(video.duration, span.start + min(max(span.duration, 1), LONGEST_MOMENT)), 180
+            )
+            cut = f" The first {LONGEST_MOMENT:.0f} s play." * (span.duration > LONGEST_MOMENT)
             cards.append(
                 f'<figure style="display:inline-block;width:270px;margin:4px;vertical-align:top"><video controls muted '
-                f'preload="none" width="270" poster="data:image/jpeg;base64,{poster}" src="{film}"></video>'
-                f'<figcaption class="tex2jax_ignore mathjax_ignore">{escape(title)}</figcaption></figure>'
+                f'preload="auto" width="270" poster="data:image/jpeg;base64,{poster}" src="{film}"></video>'
+                f'<figcaption class="tex2jax_ignore mathjax_ignore">{escape(title)}{cut}</figcaption></figure>'
             )
+        if len(self.spans) > MOST_MOMENTS:
+            cards.append(f"<p>The first {MOST_MOMENTS} of {len(self.spans)}.</p>")
         sheet = contact_sheet(rows)
         return {"text/html": "".join(cards), "image/jpeg": sheet.jpeg()}, _marked(sheet.built_in)

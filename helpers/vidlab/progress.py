@@ -2,10 +2,13 @@
 
 import sys
 from collections.abc import Iterable
+from functools import cache
 from typing import Any, TextIO, TypeVar
 from weakref import WeakSet
 
 from tqdm import tqdm
+
+from vidlab.errors import legible
 
 T = TypeVar("T")
 _drawn: WeakSet["Bar"] = WeakSet()
@@ -24,7 +27,13 @@ def _channel() -> TextIO:
 def say(message: str) -> None:
     for bar in list(_drawn):  # or the message would run on from the end of it
         bar.clear()
-    print(message, file=_channel(), flush=True)
+    print(legible(message), file=_channel(), flush=True)
+
+
+@cache
+def say_once(message: str) -> None:
+    """For an assumption that a loop would repeat."""
+    say(message)
 
 
 class Bar(tqdm):

@@ -86,9 +86,9 @@ def quiz(
     frames: int = 4,
     index: Model | PathLike = "siglip2",
 ) -> Quiz:
-    """Score answers and evidence apart. A question whose video cannot be read is named and left out of every run."""
+    """Score answers and evidence apart. A question that cannot be seen whole is named and left out of every run."""
     asked = read_questions(questions) if isinstance(questions, str | os.PathLike) else list(questions)
-    model, index = as_model(model), as_model(index)
+    index = as_model(index, model := as_model(model))
     runs = {
         "blind": (0, "uniform"),
         "single frame": (1, "uniform"),
@@ -97,6 +97,9 @@ def quiz(
     }
     rows, failures = [], []
     for number, question in enumerate(progress(asked, "Asking", unit="question")):
+        if 0 < frames < len(question.footage):
+            failures.append(f"question {number}: has {len(question.footage)} inputs, and the budget is {frames} frames")
+            continue
         try:
             answers = {
                 run: ask(

@@ -1,16 +1,17 @@
 """From a few words to the moments that show them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice, takewhile
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from vidlab.classification import Sources, gather
+from vidlab.data import Sources, gather
 from vidlab.errors import VideoError, VidlabError
-from vidlab.inference.timeline import Timeline, image_model, standing_out, timeline
+from vidlab.inference.timeline import Timeline, image_model, matches, timeline
 from vidlab.labels import key
-from vidlab.models import Model, as_model
+from vidlab.models import Model, alternatives, as_model
 from vidlab.models.single_frame import SingleFrame
 from vidlab.progress import progress, say
 from vidlab.span import Span, Spans
@@ -23,34 +24,33 @@ LONGEST_MOMENT = 30
 def search(text: str, videos: Sources, model: Model | PathLike = "siglip2", *, top: int = 10) -> Spans:
     """The best moments for `text` in a file, a folder or a list, best first.
 
-    Each video is indexed once, at a frame a second. A score is in standard deviations above everyday actions;
-    something is always returned, and about 2 or less is a poor match.
+    Each video is indexed once, at a frame a second. A score is in standard deviations above everyday alternatives.
+    Something is always returned, and is marked `weak` if one of those fits its frames better than the words do.
     """
     if not key(text) or top < 1:
         raise VidlabError("a search needs some words, and room for at least one result")
-    paths = list(dict.fromkeys(example.path for example in gather(videos)))
+    parts = list(dict.fromkeys(replace(example, label="", group="", split="") for example in gather(videos)))
     encoder, found, failures = image_model(as_model(model)), [], []
-    for path in progress(paths, "Searching", unit="video"):
+    encoder.legible_to_it((text,))
+    for part in progress(parts, "Searching", unit="video"):
         try:
-            found += moments(timeline(path, encoder), encoder, text, top)
+            found += moments(timeline(part, encoder), encoder, text, top)
         except VideoError as error:
             failures.append(error)
-            if len(paths) > 1:
+            if len(parts) > 1:
                 say(f"Left out {error}")
-    if len(failures) == len(paths):
+    if len(failures) == len(parts):
         raise failures[0] if failures else VidlabError("there is no video to search")
     return Spans(sorted(found, key=lambda span: -span.score)[:top])
 
 
-def moments(
-    index: Timeline, model: SingleFrame, text: str, top: int, within: Span | None = None, whole_scenes: bool = False
-) -> list[Span]:
+def moments(index: Timeline, model: SingleFrame, text: str, top: int, whole_scenes: bool = False) -> list[Span]:
     """Peaks of the match within one video, each grown while the match stays high, or over its whole scene."""
-    match = standing_out(index.vectors, model, [text])[:, 0]
+    match, present = (each[:, 0] for each in matches(index.vectors, model, [text]))
     steady = np.minimum(
         match, (match + uniform_filter1d(match, 3, mode="nearest")) / 2
     )  # one lucky frame is not a moment
-    free = np.ones(len(index), bool) if within is None else (within.start <= index.times) & (index.times <= within.end)
+    free = np.ones(len(index), bool)
     found: list[Span] = []
     for peak in np.argsort(-steady, kind="stable").tolist():
         if len(found) == top:
@@ -63,8 +63,12 @@ def moments(
             start = peak - _run(belongs[:peak][::-1])
             end = peak + 1 + _run(belongs[peak + 1 :])
             free[start:end] = False
-            score = float(steady[peak])
-            found.append(Span(start, min(end, index.duration), text, score, str(index.path), float(index.times[peak])))
+            begins, ends = max(index.first + start, index.start), min(index.first + end, index.end)
+            moment, weak = (
+                float(np.clip(index.times[peak], begins, ends)),
+                present[start:end].max() < alternatives.PRESENT,
+            )
+            found.append(Span(begins, ends, text, float(steady[peak]), str(index.path), moment, bool(weak)))
     return found
 
 

@@ -6,14 +6,14 @@ from pathlib import PurePath
 
 import pandas as pd
 
-from vidlab.tables import Table
+from vidlab.tables import Table, table_of
 
 
 @dataclass(frozen=True)
 class Span:
     """From `start` to `end` in seconds, with what happens there if that is known.
 
-    `key_time` is the moment that shows it best.
+    `key_time` is the moment that shows it best. A search marks a span `weak` if it probably does not show the words.
     """
 
     start: float
@@ -22,6 +22,7 @@ class Span:
     score: float = 1.0
     video: str = ""
     key_time: float | None = None
+    weak: bool | None = None
 
     def __post_init__(self) -> None:
         if not self.start <= self.end:
@@ -45,7 +46,8 @@ class Spans(Table, list[Span]):
     """A list of spans that prints as a table."""
 
     def to_pandas(self) -> pd.DataFrame:
-        return pd.DataFrame(map(vars, self), columns=["video", "start", "end", "label", "score", "key_time"])
+        searched = ["weak"] * any(span.weak is not None for span in self)
+        return table_of(map(vars, self), ["video", "start", "end", "label", "score", "key_time", *searched])
 
     def _shown(self) -> pd.DataFrame:
         table = self.to_pandas().dropna(axis=1, how="all") if self else self.to_pandas()
@@ -53,6 +55,8 @@ class Spans(Table, list[Span]):
         return table if len({span.video for span in self}) < 2 else pd.concat([names, table], axis=1)
 
     def _caption(self) -> str:
+        if self and all(span.weak for span in self):
+            return "Every match is weak: this is probably not in the footage."
         return "" if self else "Nothing found."
 
 

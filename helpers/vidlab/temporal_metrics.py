@@ -1,12 +1,13 @@
 """Scoring answers to "when?": boundaries as Kinetics-GEBD does, and spans as ActivityNet does."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from vidlab.labels import key
+from vidlab.errors import DataError
+from vidlab.labels import key, listing
 from vidlab.span import Span, video_id
 
 BOUNDARY_THRESHOLDS = tuple(step / 20 for step in range(1, 11))
@@ -23,9 +24,10 @@ def boundary_f1(
     Each video is judged against whichever rater suits its detections best. Videos whose raters disagree
     too much are skipped.
     """
-    rows = annotations.items() if isinstance(annotations, Mapping) else ((row["video_id"], row) for row in annotations)
+    rows = by_video(annotations)
+    _check_ids(rows, detections)
     hits = true = detected = 0
-    for name, row in rows:
+    for name, row in rows.items():
         if not row.get("evaluation_eligible", True) or row.get("f1_consis_avg", 1) < 0.3:
             continue
         duration, raters = _duration_and_raters(row)
@@ -39,12 +41,44 @@ def boundary_f1(
     return _f1(hits, true, detected)
 
 
+def by_video(annotations: Mapping[str, Row] | Iterable[Row]) -> Mapping[str, Row]:
+    """Rows by their video's id, whether they come that way or as a list, such as a Hub data set."""
+    return annotations if isinstance(annotations, Mapping) else {column(row, "video_id"): row for row in annotations}
+
+
+def column(row: Row, *names: str) -> Any:
+    """The first of these that the row has."""
+    for name in names:
+        if row.get(name) is not None:
+            return row[name]
+    raise DataError(f"a row of annotations needs {' or '.join(names)}; its columns are {listing(list(row), 40)}")
+
+
 def _duration_and_raters(row: Row) -> tuple[float, Sequence[Sequence[float]]]:
     """From seconds where the row has them, else from source frames, as the Hub's rows may."""
-    duration = row.get("video_duration") or row.get("duration") or row["num_frames"] / row["fps"]
-    if "substages_timestamps" in row:
-        return duration, row["substages_timestamps"]
-    return duration, [np.divide(frames, row["fps"]).tolist() for frames in row["boundary_source_frame_indices"]]
+    lengths, rates = ("video_duration", "duration_seconds", "duration"), ("fps", "source_fps")
+    duration = column(row, *lengths, "num_frames")
+    if all(row.get(name) is None for name in lengths):
+        duration /= column(row, *rates)
+    raters = column(row, "substages_timestamps", "boundary_source_frame_indices")
+    if row.get("substages_timestamps") is None:
+        raters = [np.divide(frames, column(row, *rates)).tolist() for frames in raters]
+    return duration, raters
+
+
+def _ids(spans: Iterable[Span]) -> Collection[str]:
+    videos: dict[str, str] = {}
+    for span in spans:
+        if (other := videos.setdefault(video_id(span.video), span.video)) != span.video:
+            raise DataError(f"{other} and {span.video} share an id, so they cannot be told apart; rename one")
+    return videos
+
+
+def _check_ids(true: Collection[str], found: Collection[str]) -> None:
+    if true and found and not any(name in true for name in found):
+        raise DataError(
+            f"no video id matches: the truth has {listing(list(true))}, and the results {listing(list(found))}"
+        )
 
 
 def _hits(truth: Sequence[float], detections: list[float], reach: float) -> int:
@@ -65,6 +99,8 @@ def temporal_map(
     truth: Iterable[Span], found: Iterable[Span], thresholds: float | Sequence[float] = ACTIVITYNET_THRESHOLDS
 ) -> float:
     """Mean average precision over the true classes, and over these thresholds of temporal IoU."""
+    truth, found = list(truth), list(found)
+    _check_ids(_ids(truth), _ids(found))
     real: dict[str, dict[str, list[Span]]] = defaultdict(lambda: defaultdict(list))
     guesses = defaultdict(list)
     for span in truth:
@@ -72,7 +108,7 @@ def temporal_map(
     for span in sorted(found, key=lambda span: -span.score):
         guesses[key(span.label or "")].append(span)
     if not real:
-        raise ValueError("there are no true spans to score against")
+        raise DataError("there are no true spans to score against")
     levels = np.atleast_1d(thresholds)
     return float(np.mean([_average_precision(real[name], guesses[name], level) for name in real for level in levels]))
 

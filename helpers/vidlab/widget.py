@@ -1,7 +1,9 @@
 """The live view in JupyterLab."""
 
+import itertools
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,23 +12,26 @@ import cv2
 import traitlets
 from IPython import get_ipython
 
+from vidlab.activity import Events
 from vidlab.cameras import Frame, Pushed, Watchable, as_source
 from vidlab.clip import resize, scaled
-from vidlab.errors import VidlabError
+from vidlab.errors import VidlabError, legible
 from vidlab.labels import Labels
 from vidlab.models import Model, as_model
-from vidlab.storage import PathLike
+from vidlab.storage import PathLike, local
 from vidlab.streaming import Watch
 
 IN_FLIGHT = 3  # pictures sent and not yet drawn; beyond that they are dropped
-UNSEEN = 15  # seconds without a word from any view, after which the camera is released
+UNSEEN = 15  # seconds without a word from any view, after which the source is released
+EVENTS_SHOWN = 50
 
 
 class Live(anywidget.AnyWidget):
     """A picture with live labels. It starts when it is shown, and the cell returns at once.
 
     `source` is "browser" for the camera beside you, wherever the kernel runs, or anything that `watch` takes.
-    Other options go to `watch`. A new live view stops the one before.
+    Other options go to `watch`. A new live view stops the one before. `events` holds those of the latest run, and
+    `recordings` the files written: each further start takes the next free name, such as out-2.mp4.
     """
 
     _esm = Path(__file__).with_name("widget.js")
@@ -39,6 +44,8 @@ class Live(anywidget.AnyWidget):
     autostart = traitlets.Bool(True).tag(sync=True)
     running = traitlets.Bool(False).tag(sync=True)
     status = traitlets.Unicode().tag(sync=True)
+    run = traitlets.Unicode().tag(sync=True)  # names the latest start, so that a view knows whether it is its own
+    listed = traitlets.Unicode().tag(sync=True)
 
     def __init__(
         self,
@@ -47,15 +54,20 @@ class Live(anywidget.AnyWidget):
         labels: Labels | None = None,
         **options: Any,
     ) -> None:
-        self._source = None if source == "browser" else as_source(source, realtime=True)
+        browser = isinstance(source, str) and source == "browser"
+        self._source = None if browser else as_source(source, True, options.pop("fps", None))
         self._model, self._options = as_model(model), options
-        self._labels = Watch(Pushed(), self._model, labels, **options).labels  # bad options fail in the cell
+        self._labels = Watch(self._source or Pushed(), self._model, labels, **options).labels  # bad options fail here
+        if self._source:
+            self._source.ask()
         self._watch: Watch | None = None
         self._heard, self._unanswered = 0.0, 0
         self.error: BaseException | None = None
+        self.events = Events()
+        self.recordings: list[Path] = []
         retypable = self._model.checkpoint.open_vocabulary
         typed = ", ".join(self._model.vocabulary(labels)) if retypable and labels is not None else ""
-        super().__init__(browser=self._source is None, retypable=retypable, typed=typed)
+        super().__init__(browser=browser, retypable=retypable, typed=typed)
         self.on_msg(self._receive)
         if Live._current is None:
             _on_interrupt(lambda: Live._current and Live._current.stop("Interrupted."))
@@ -63,16 +75,21 @@ class Live(anywidget.AnyWidget):
             Live._current.stop("Stopped, because another live view was opened.")
         Live._current = self
 
-    def start(self) -> None:
+    def start(self, run: str = "") -> None:
         if Live._current is not None:
             Live._current.stop()
         Live._current, self.error = self, None
+        options: dict[str, Any] = self._options | ({"output": self._next_name()} if self.recordings else {})
         try:
-            self._watch = watch = Watch(self._source or Pushed(), self._model, self._labels, **self._options)
+            self._watch = watch = Watch(self._source or Pushed(), self._model, self._labels, **options)
         except VidlabError as error:
-            return self._fail(error)
+            self._fail(error)
+            self.run = run
+            return
+        self.recordings += [] if watch.output is None else [local(watch.output)]
         self._heard, self._unanswered = time.monotonic(), 0
-        self.autostart, self.running, self.status = False, True, ""
+        with self.hold_sync():
+            self.autostart, self.running, self.status, self.listed, self.run = False, True, "", "", run
         newest: list[Frame | None] = [None]
         arrived = threading.Event()
 
@@ -89,7 +106,9 @@ class Live(anywidget.AnyWidget):
         watch, self._watch = self._watch, None
         if watch is not None:
             watch.stop()
-            self.running, self.status = False, status
+            written = watch.output is not None and local(watch.output).exists()
+            with self.hold_sync():
+                self.running, self.status = False, legible(status + (f" The video is in {watch.output}." * written))
         self.autostart = False
 
     def close(self) -> None:
@@ -97,21 +116,29 @@ class Live(anywidget.AnyWidget):
             self.stop()
         super().close()
 
+    def _next_name(self) -> Path:
+        first = self.recordings[0]
+        names = itertools.chain([first], (first.with_stem(f"{first.stem}-{number}") for number in itertools.count(2)))
+        return next(name for name in names if not name.exists())
+
     def _receive(self, _: Any, message: dict[str, Any], buffers: list[memoryview]) -> None:
         self._heard, watch = time.monotonic(), self._watch
         match message["kind"]:
-            case "start":
-                self.start()
-            case "stop":
-                self.stop(message.get("why", "Stopped."))
+            case "start" if message["run"] != self.run:  # a view repeats itself until it is answered
+                self.start(message["run"])
+            case "stop" if message["run"] == self.run:
+                self.stop(message["why"])
             case "drawn":
                 self._unanswered -= 1
             case "frame":
-                if watch is not None and isinstance(watch.source, Pushed):
+                if watch is not None and isinstance(watch.source, Pushed) and message["run"] == self.run:
                     watch.source.push(bytes(buffers[0]), float(message["time"]))
                 self.send({"kind": "taken"})
             case "labels":
                 self._retype(message["text"])
+        if message["kind"] in ("hello", "start", "stop"):  # changes may have been lost with the link
+            self.send_state(["running", "status", "run", "listed"])
+            self.send({"kind": "beat"})
 
     def _retype(self, text: str) -> None:
         try:
@@ -133,23 +160,29 @@ class Live(anywidget.AnyWidget):
                 self._fail(error)
 
     def _fail(self, error: Exception) -> None:
-        self.error = error
-        self.stop()
-        self.status = f"Error: {error}"
+        self.error, self.status = error, f"Error: {error}"
+        self.stop(self.status)
 
     def _infer(self, watch: Watch) -> None:
         for window in watch:
             facts = {name: getattr(window, name) for name in ("end", "label", "score", "age")}
-            self.send({"kind": "window", "top": window.scores.top(3), "newest": window.scores.times.max()} | facts)
+            top = replace(window.scores, probabilities=window.evidence).top(3)
+            self.send({"kind": "window", "top": top, "newest": window.scores.times.max()} | facts)
+            self.events = events = watch.events
+            lines = [f"{each.start:.1f} to {each.end:.1f} s  {each.label}" for each in events[-EVENTS_SHOWN:]]
+            heading = [f"The last {EVENTS_SHOWN} of {len(events)} events:"] * (len(events) > EVENTS_SHOWN)
+            self.listed = "\n".join(heading + lines[::-1])
         if watch is self._watch:
-            self.stop("The source has ended.")
+            self.stop("The source has ended" + ("." if watch.events else ", with no event."))
 
     def _display(self, watch: Watch, newest: list[Frame | None], arrived: threading.Event) -> None:
+        beaten = 0.0
         while watch is self._watch:
-            if time.monotonic() - self._heard > UNSEEN and not self.browser:
-                if self._unanswered > 0:
-                    self.stop("Stopped, because the view was closed or the kernel was busy.")
-                self._heard = time.monotonic()
+            if (now := time.monotonic()) - self._heard > UNSEEN:
+                self.stop("Stopped, because the view was closed or out of reach, or the kernel was busy.")
+            if now - beaten > 1:  # a view answers this, and takes silence for a dead kernel
+                beaten, self._unanswered = now, 0
+                self.send({"kind": "beat"})
             if not arrived.wait(0.2):
                 continue
             arrived.clear()

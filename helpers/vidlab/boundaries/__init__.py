@@ -7,10 +7,10 @@ import pandas as pd
 
 from vidlab.boundaries.detector import Detector, Sampler, Scorer
 from vidlab.boundaries.signals import HEIGHT, RATE
+from vidlab.data import as_example
 from vidlab.progress import progress
-from vidlab.storage import PathLike
 from vidlab.tables import Table
-from vidlab.video import Video, as_video
+from vidlab.video.reader import Footage
 
 
 class Boundaries(Table, list[float]):
@@ -23,23 +23,25 @@ class Boundaries(Table, list[float]):
         return "" if self else "No boundaries."
 
 
-def measure(video: PathLike | Video) -> Iterator[np.ndarray]:
-    """The signals of a file, a row for each of its ceil(duration x 24) samples."""
-    video, sampler = as_video(video), Sampler()
-    times = np.arange(np.ceil(video.duration * RATE - 1e-6)) / RATE
-    for clip in progress(video.stream(times, short_side=2 * HEIGHT), "Measuring", len(times), "frame"):
-        yield from sampler.add(clip.pixels[0], clip.times[0])
+def measure(source: Footage) -> Iterator[np.ndarray]:
+    """The signals of a video or a stretch of one, a row for each of its ceil(duration x 24) samples."""
+    (video, start, length), sampler = as_example(source).open(), Sampler()
+    times = np.arange(max(1, np.ceil(length * RATE - 1e-6))) / RATE
+    for clip in progress(video.stream(start + times, short_side=2 * HEIGHT), "Measuring", len(times), "frame"):
+        yield from sampler.add(clip.pixels[0], clip.times[0] - start)
     yield from sampler.until(times[-1] + 0.5 / RATE)
 
 
 def find_boundaries(
-    video: PathLike | Video, *, causal: bool = False, head: Scorer | None = None, threshold: float = 1
+    video: Footage, *, causal: bool = False, head: Scorer | None = None, threshold: float = 1
 ) -> Boundaries:
     """The moments at which the shot, the camera's motion or the activity changes.
 
     With `causal`, each is decided from at most half a second of what follows it, as on a live stream.
     """
-    return detect(measure(video), Detector(causal=causal, head=head, threshold=threshold))
+    example = as_example(video)
+    found = detect(measure(example), Detector(causal=causal, head=head, threshold=threshold))
+    return Boundaries((example.start or 0) + time for time in found)
 
 
 def detect(rows: Iterable[np.ndarray], detector: Detector) -> Boundaries:

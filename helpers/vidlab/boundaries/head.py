@@ -6,17 +6,18 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import nn
 
 from vidlab.boundaries import measure
 from vidlab.boundaries.signals import ACTIVITY, BRIGHTNESS, CAMERA, COLOURS, SURPRISE
-from vidlab.data import gebd
-from vidlab.errors import DataError, ModelError, VideoError, VidlabError
+from vidlab.data import Example, gebd
+from vidlab.errors import DataError, ModelError, VideoError
 from vidlab.inference import cache
 from vidlab.inference.pipeline import prefetch
 from vidlab.progress import progress, say
-from vidlab.storage import PathLike, atomic
+from vidlab.storage import PathLike, atomic, check_output
+from vidlab.temporal_metrics import by_video, column
 
 FORMAT = 1
 
@@ -48,11 +49,10 @@ class Head(nn.Module):
         """The odds that the sample is a boundary, so that 1 is an even chance."""
         return float(self.layers(_inputs(rows)).clamp(max=80).exp())
 
-    def save(self, path: PathLike) -> None:
-        if Path(path).exists():
-            raise VidlabError(f"{path}: already exists; choose another name, or delete it")
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        check_output(path, overwrite=overwrite)
         with atomic(path) as scratch:
-            save_file(self.state_dict(), scratch, {"vidlab_boundary_head": str(FORMAT)})
+            scratch.write_bytes(save(self.state_dict(), {"vidlab_boundary_head": str(FORMAT)}))
 
     @classmethod
     def load(cls, path: PathLike) -> "Head":
@@ -73,14 +73,14 @@ def fit_head(
     seed: int = 0,
 ) -> Head:
     """Train on each row's `binary_labels`. Videos that are missing or unreadable are left out and counted."""
-    rows = gebd.by_video(annotations)
+    rows = by_video(annotations)
     files = gebd.find_files(rows, videos)
     inputs, labels = [], []
     for row, signals in zip(
         rows.values(), progress(prefetch(_signals, files.values()), "Measuring", len(rows)), strict=True
     ):
         if signals is not None and len(signals) > 1:
-            marks = torch.tensor(list(row["binary_labels"])[: len(signals)], dtype=torch.float32)
+            marks = torch.tensor(list(column(row, "binary_labels"))[: len(signals)], dtype=torch.float32)
             padded = np.pad(signals[1 : len(marks)], ((Head.past + 1, Head.future), (0, 0)), "edge")
             inputs.append(_inputs(padded))
             labels.append(nn.functional.pad(marks, (0, Head.past + Head.future - 1), value=-1))  # -1 is not scored
@@ -97,7 +97,7 @@ def _signals(file: Path | None) -> np.ndarray | None:
     try:
         if file is None:
             return None
-        if (stored := cache.read(entry := cache.entry(file, "boundary signals"))) is None:
+        if (stored := cache.read(entry := cache.entry(Example(file).content(), "boundary signals"))) is None:
             cache.write(entry, stored := {"rows": torch.tensor(np.array(list(measure(file))))})
         return stored["rows"].numpy()
     except VideoError:

@@ -37,3 +37,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except OSError as error:  # such as a full disk under standard output
+        print(f"vidlab: {error.filename or 'output'}: {error.strerror or error}", file=sys.stderr)
+        return 1

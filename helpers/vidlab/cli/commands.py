@@ -1,39 +1,40 @@
 """What each command does: call the package, then print."""
 
 import json
-import os
 from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import vidlab
 from vidlab.errors import DataError, VideoError
 from vidlab.labels import read_labels
 from vidlab.progress import progress, say
+from vidlab.storage import check_output
 
 
 def classify(options: Namespace) -> int:
-    from vidlab.classification import Predictions, classify_each, gather
+    from vidlab.classification import Predictions, classify_each
     from vidlab.sampling import Views
 
-    examples = gather(options.paths)
-    settings: dict[str, Any] = {
-        "labels": _labels(options),
-        "views": Views.parse(options.views),
-        "sampling": options.sampling,
-    }
+    examples = vidlab.data.gather(options.paths, options.fps)
+    settings: dict[str, Any] = {"labels": _labels(options), "sampling": options.sampling}
+    settings |= {"views": Views.parse(options.views)} if options.views else {}
     results: Iterable[Any]
     if options.output:
-        from vidlab.archive import classify_to_file
+        from vidlab.archive import storing_each
 
         vidlab.ledger.check_format(options.output)
-        results = classify_to_file(examples, options.output, _model(options), ray=options.ray, **settings)
+        check_output(options.output, _inputs(options), overwrite=True)  # whether it can be resumed is seen later
+        results = storing_each(
+            examples, options.output, _model(options), **settings, **_given(options, "ray", "overwrite")
+        )
     elif options.ray:
         from vidlab.cluster import classify_on_ray
 
         model = _model(options)
-        settings["labels"] = model.vocabulary(settings["labels"])
+        settings |= {"labels": model.vocabulary(settings["labels"]), "views": model.views(options.views or "auto")}
         results = progress(
             classify_on_ray(examples, model, address=options.ray, **settings), "Classifying", len(examples)
         )
@@ -59,21 +60,21 @@ def classify(options: Namespace) -> int:
 
 def evaluate(options: Namespace) -> None:
     data, labels = _data(options), _labels(options)
-    result = vidlab.evaluate(data, _model(options), labels, views=options.views, sampling=options.sampling)
+    result = vidlab.evaluate(data, _model(options), labels, **_given(options, "views", "sampling"))
     _report(options, result, [result.summary()])
 
 
 def ablate(options: Namespace) -> None:
     data, labels = _data(options), _labels(options)
     beside = None if options.single_frame.lower() == "none" else options.single_frame
-    settings = {"single_frame": beside, "sampling": options.sampling, "seed": options.seed}
+    settings = {"single_frame": beside, "sampling": options.sampling, "seed": options.seed} | _given(options, "views")
     result = vidlab.ablate(data, _model(options), labels, **settings)
     _report(options, result, result.summary())
 
 
 def compare(options: Namespace) -> None:
     models = options.models and [name.strip() for name in options.models.split(",")]
-    _report(options, vidlab.compare(_data(options), models, _labels(options), views=options.views))
+    _report(options, vidlab.compare(_data(options), models, _labels(options), **_given(options, "views")))
 
 
 def data(options: Namespace) -> None:
@@ -83,26 +84,25 @@ def data(options: Namespace) -> None:
 
 
 def fewshot(options: Namespace) -> None:
-    support = vidlab.labelled_clips(options.support, classes=options.classes)
-    query = options.query and vidlab.labelled_clips(options.query, classes=options.classes)
-    settings = _given(options, "ways", "shots", "episodes", "classifier", "exclude_overlap", "seed")
+    reading = _given(options, "classes", "names", "fps")
+    support, query = (each and vidlab.labelled_clips(each, **reading) for each in (options.support, options.query))
+    settings = _given(options, "ways", "shots", "episodes", "classifier", "exclude_overlap", "views", "seed")
     result = vidlab.fewshot(support, query, _model(options), **settings)
     _report(options, result, [result.summary()])
 
 
 def fit(options: Namespace) -> None:
-    names = ("method", "epochs", "learning_rate", "flip", "overwrite", "seed", "fast", "device", "precision")
+    names = ("method", "views", "epochs", "learning_rate", "flip", "overwrite", "seed", "fast", "device", "precision")
     result = vidlab.fit(_data(options), options.output, options.model, **_given(options, *names))
     _report(options, result, [result.summary()])
 
 
 def boundaries(options: Namespace) -> int:
     from vidlab.boundaries.head import Head
-    from vidlab.classification import gather
 
     settings = _given(options, "causal", "threshold") | {"head": options.head and Head.load(options.head)}
     worked = False
-    for example in gather(options.paths):
+    for example in vidlab.data.gather(options.paths, options.fps):
         try:
             found, error, worked = [round(time, 3) for time in vidlab.find_boundaries(example, **settings)], None, True
         except VideoError as failure:
@@ -117,7 +117,8 @@ def boundaries(options: Namespace) -> int:
 def locate(options: Namespace) -> None:
     from vidlab.data.activitynet import write_spans
 
-    video = vidlab.Video(options.video)
+    _check_outputs(options)
+    video = vidlab.Video(options.video, fps=options.fps)
     spans = vidlab.locate(video, options.labels, _model(options), **_given(options, "ordered", "threshold"))
     _report(options, spans)
     if options.output:
@@ -125,7 +126,12 @@ def locate(options: Namespace) -> None:
 
 
 def search(options: Namespace) -> None:
-    _report(options, vidlab.search(options.text, options.paths, _model(options), **_given(options, "top")))
+    _report(
+        options,
+        vidlab.search(
+            options.text, vidlab.data.gather(options.paths, options.fps), _model(options), **_given(options, "top")
+        ),
+    )
 
 
 def ask(options: Namespace) -> None:
@@ -138,6 +144,7 @@ def quiz(options: Namespace) -> None:
     from vidlab.data.questions import read_questions
 
     questions = read_questions(options.questions, options.videos)
+    _check_outputs(options, *(part for question in questions for part in question.footage))
     result = vidlab.quiz.quiz(questions, _model(options), **_given(options, "frames"))
     _report(options, result, result.summary())
 
@@ -149,7 +156,8 @@ def caption(options: Namespace) -> int:
 
 
 def export(options: Namespace) -> None:
-    gap = vidlab.export_onnx(options.model, options.output, _labels(options), overwrite=options.overwrite)
+    _check_outputs(options)
+    gap = vidlab.export_onnx(options.model, options.output, _labels(options), **_given(options, "views", "overwrite"))
     _report(
         options,
         f"Wrote {options.output}; it differs from torch by {gap:.1e}.",
@@ -158,7 +166,7 @@ def export(options: Namespace) -> None:
 
 
 def extract(options: Namespace) -> None:
-    clips = vidlab.extract(_data(options), options.output, _model(options))
+    clips = vidlab.extract(_data(options), options.output, _model(options), **_given(options, "views", "overwrite"))
     _report(options, f"Wrote {clips:,} clips to {options.output}.", [{"output": options.output, "clips": clips}])
 
 
@@ -173,9 +181,10 @@ def cache(options: Namespace) -> None:
 
 
 def watch(options: Namespace) -> None:
-    source, labels = vidlab.cameras.as_source(options.source, options.realtime), _labels(options)
+    _check_outputs(options)
+    source, labels = vidlab.cameras.as_source(options.source, options.realtime, options.fps), _labels(options)
     gate = vidlab.Gate(**_given(options, "threshold", "motion"))
-    settings = {"model": _model(options), "labels": labels, "window": options.window, "step": options.step}
+    settings = {"model": _model(options), "labels": labels} | _given(options, "window", "step", "views", "overwrite")
     if options.idle:
         idle = list(vidlab.watch(vidlab.Video(options.idle), **settings))
         gate = vidlab.alarms.fit_gate(idle, gate=gate)
@@ -224,11 +233,27 @@ def _labels(options: Namespace) -> tuple[str, ...] | None:
 
 
 def _data(options: Namespace) -> Any:
-    if not (options.data or os.environ.get("VIDLAB_DATA")):
+    if not (options.data or vidlab.settings.own_data()):
         raise DataError("name the labelled data, or set VIDLAB_DATA; 'builtin' needs no download")
-    return vidlab.labelled_clips(
-        options.data, getattr(options, "split", None), classes=options.classes, videos=options.videos
-    )
+    reading = _given(options, "classes", "videos", "names", "fps")
+    data = vidlab.labelled_clips(options.data, getattr(options, "split", None), **reading)
+    _check_outputs(options, *data.files, *data)
+    return data
+
+
+def _inputs(options: Namespace) -> list[str | Path]:
+    """Every word of the command that may name a file to be read, and the files of a model's folder."""
+    words = [value for name, value in vars(options).items() if name not in ("output", "csv", "command")]
+    named = [
+        word for value in words for word in (value if isinstance(value, list) else [value]) if isinstance(word, str)
+    ]
+    return [*named, *Path(options.model).glob("*.*")] if hasattr(options, "model") else [*named]
+
+
+def _check_outputs(options: Namespace, *inputs: Any) -> None:
+    """Before any work is done."""
+    for output in filter(None, (getattr(options, name, None) for name in ("output", "csv"))):
+        check_output(output, [*_inputs(options), *inputs], options.overwrite)
 
 
 def _records(table: Any) -> list[dict[str, Any]]:

@@ -2,16 +2,15 @@
 
 import json
 from collections.abc import Iterable
-from pathlib import Path
 
 from vidlab.errors import DataError
 from vidlab.span import Span, Spans, video_id
-from vidlab.storage import PathLike, atomic, read_text
+from vidlab.storage import PathLike, atomic, local, read_text
 
 
 def read_spans(path: PathLike, subset: str | None = None) -> Spans:
     """The spans of an annotation file, optionally of one subset such as "validation", or of a results file."""
-    path = Path(path).expanduser()
+    path = local(path)
     try:
         content = json.loads(read_text(path))
         videos = content.get("results")

@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vidlab.data.locator import Locator
 from vidlab.data.pickles import read_pickle
-from vidlab.data.spreadsheet import COLUMNS, Locator, rows, seconds
+from vidlab.data.recordings import KINETICS_NAME
+from vidlab.data.spreadsheet import PATH, rows, seconds
 from vidlab.errors import DataError, VideoError
 from vidlab.progress import progress, say
 from vidlab.storage import PathLike
+from vidlab.tables import table_of
+from vidlab.temporal_metrics import by_video
 from vidlab.video import Video, find_videos
 
 RATE = 24
@@ -119,19 +123,22 @@ def read_gebd(path: PathLike) -> dict[str, Row]:
             found[name] = {"video_id": name, "path_video": video.get("path_video"), **row}
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise DataError(f"{path}: not Kinetics-GEBD's layout (at {name!r}): {error!r}") from error
+    if len(found) < len(raw):
+        say(f"{path.name}: left out {len(raw) - len(found):,} videos with under three raters or no stated length.")
     return found
 
 
 def read_boundaries(path: PathLike) -> dict[str, Row]:
     """Rows from a CSV of video and time, one boundary a line, with an optional rater. An empty time means none."""
     path = Path(path).expanduser().absolute()
-    columns = {"video": COLUMNS["path"], "time": ("time", "seconds", "boundary", "timestamp"), "rater": ("rater",)}
-    locate = Locator(path.parent)
+    columns = {"video": PATH, "time": ("time", "seconds", "boundary", "timestamp"), "rater": ("rater",)}
+    table = list(rows(path, columns))
+    locate = Locator(path.parent, (row["video"] for _, row in table))
     marks: dict[Path, dict[str, dict[float, str]]] = {}
-    for where, row in rows(path, columns):
+    for where, row in table:
         if not row["video"]:
             raise DataError(f"{where}: the video is empty")
-        if (time := seconds(row["time"], where)) is not None or locate(row["video"]).exists():
+        if (time := seconds(row["time"], where)) is not None or Path(row["video"]).suffix:
             times = marks.setdefault(locate(row["video"]), {}).setdefault(row.get("rater", "").casefold(), {})
             times.update({} if time is None else {time: where})
     found = {}
@@ -150,18 +157,14 @@ def read_boundaries(path: PathLike) -> dict[str, Row]:
     return found
 
 
-def by_video(annotations: Mapping[str, Row] | Iterable[Row]) -> Mapping[str, Row]:
-    """Rows by their video's id, whether they come that way or as a list, such as a Hub data set."""
-    return annotations if isinstance(annotations, Mapping) else {row["video_id"]: row for row in annotations}
-
-
 def find_files(
-    annotations: Mapping[str, Row] | Iterable[Row], videos: PathLike | None = None
+    annotations: Mapping[str, Mapping] | Iterable[Mapping], videos: PathLike | None = None
 ) -> dict[str, Path | None]:
     """Each video's file: by its stated path, else by its name or its YouTube id below the folder `videos`."""
     root = Path(videos or ".").expanduser()
     files = list(find_videos(root)) if videos else []
-    named = {file.stem[:11]: file for file in files} | {file.stem: file for file in files}
+    named = {match[1]: file for file in files if (match := KINETICS_NAME.fullmatch(file.stem))}
+    named |= {file.stem: file for file in files}
     found = {}
     for name, row in by_video(annotations).items():
         stated = root / (row.get("path_video") or name)
@@ -178,4 +181,4 @@ def audit(annotations: Mapping[str, Row] | Iterable[Row], videos: PathLike | Non
         except VideoError as error:
             state, detail = "unreadable", str(error)
         report.append({"video_id": name, "state": state, "path": file and str(file), "detail": detail})
-    return pd.DataFrame(report)
+    return table_of(report)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
+from pathlib import Path
 from typing import overload
 
 import numpy as np
@@ -15,22 +17,35 @@ from vidlab import labels as names
 from vidlab.data.examples import Example
 from vidlab.data.recordings import recordings
 from vidlab.data.report import Report, inspect
-from vidlab.errors import DataError
+from vidlab.errors import DataError, legible
 from vidlab.progress import say
-from vidlab.tables import Table
+from vidlab.tables import Table, table_of
 
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "eval"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("test", "testing", "holdout", "heldout"), "test"),
 }
 
 
+def split_named(name: str) -> str:
+    """The split that a name such as "Training_set" stands for: train, val or test. Otherwise nothing."""
+    filler = "(?:data|set|split|videos?|clips?|list|-)*"
+    match = re.fullmatch(f"{filler}({'|'.join(SPLITS)}){filler}", names.key(name))
+    return SPLITS[match[1]] if match else ""
+
+
 class LabelledClips(Table, Sequence[Example]):
-    """A sequence of `Example`s. `origin` names the public data set they come from, if any."""
+    """A sequence of `Example`s. `origin` names the public data set they come from, if any.
+
+    `files` are the annotations that they were read from. `drawn_from` is the size of the set, if this is a sample.
+    """
+
+    files: tuple[Path, ...] = ()
+    drawn_from: int | None = None
 
     def __init__(self, examples: Iterable[Example], name: str, origin: str | None = None) -> None:
-        self._examples, self.name, self.origin = list(examples), name, origin
+        self._examples, self.name, self.origin = list(examples), legible(name), origin
         if not self._examples:
             raise DataError(f"{name}: holds no clips")
 
@@ -63,11 +78,13 @@ class LabelledClips(Table, Sequence[Example]):
     @cached_property
     def report(self) -> Report:
         """Classes, counts, durations, unreadable files and leaks between splits, from file headers."""
-        return inspect(self._examples, self.groups, self.name)
+        return inspect(self._examples, self.groups, self.name, self.drawn_from)
 
     def only(self, examples: Iterable[Example]) -> LabelledClips:
         """Other examples under this set's name."""
-        return LabelledClips(examples, self.name, self.origin)
+        part = LabelledClips(examples, self.name, self.origin)
+        part.files, part.drawn_from = self.files, self.drawn_from if len(part) == len(self) else None
+        return part
 
     def readable(self) -> LabelledClips:
         """Without the files that `report` finds unreadable, each of which is named."""
@@ -76,12 +93,13 @@ class LabelledClips(Table, Sequence[Example]):
         return self.only(compress(self, self.report.clips["seconds"].notna()))
 
     def split(self, name: str) -> LabelledClips:
-        wanted = SPLITS.get(names.key(name), names.key(name))
+        wanted = split_named(name) or name.lower()
         if wanted not in self.splits:
             have = ", ".join(filter(None, self.splits)) or "none"
             raise DataError(f"{self.name}: has no split {name!r}; its splits: {have}")
-        title = self.name if len(self.splits) == 1 else f"{self.name} {wanted}"
-        return LabelledClips((each for each in self if each.split == wanted), title, self.origin)
+        part = self.only(each for each in self if each.split == wanted)
+        part.name = self.name if len(self.splits) == 1 else f"{self.name} {wanted}"
+        return part
 
     def held_out(self) -> LabelledClips:
         """The clips to report on: the val split, else the test split, else all."""
@@ -99,7 +117,10 @@ class LabelledClips(Table, Sequence[Example]):
         for position in np.random.default_rng(seed).permutation(len(self)).tolist():
             turns[self[position].label] += 1
             queue.append((turns[self[position].label], len(queue), position))
-        return self.only(self[position] for position in sorted(row[2] for row in sorted(queue)[:clips]))
+        part = self.only(self[position] for position in sorted(row[2] for row in sorted(queue)[:clips]))
+        if len(part) < len(self):
+            part.drawn_from = self.drawn_from or len(self)
+        return part
 
     def folds(self, count: int = 4, seed: int = 0) -> list[tuple[np.ndarray, np.ndarray]]:
         """Positions to train and to test on, for cross-validation that keeps each recording whole."""
@@ -137,7 +158,8 @@ class LabelledClips(Table, Sequence[Example]):
         raise DataError(f"{self.name}: no recordings can be held out without losing a class; add a split column")
 
     def to_pandas(self) -> pd.DataFrame:
-        return pd.DataFrame([vars(example) | {"path": str(example.path)} for example in self])
+        rows = (vars(example) | {"path": str(example.path)} for example in self)
+        return table_of(rows, ["path", "label", "group", "split", "start", "end"])
 
     def _shown(self) -> pd.DataFrame:
         return self.report._shown()

@@ -2,19 +2,31 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from vidlab.catalog import KINETICS, SOMETHING
 from vidlab.data.examples import Example
 from vidlab.data.labelled import SPLITS
 from vidlab.data.spreadsheet import rows, seconds
-from vidlab.errors import DataError
+from vidlab.errors import DataError, VideoError
+from vidlab.labels import listing
+from vidlab.progress import say
 from vidlab.storage import read_text
+from vidlab.video.index import stated_duration
 
-Entry = tuple[str, str, str, str]  # a video's name without its suffix, its label, group and split
+
+class Entry(NamedTuple):
+    name: str  # of a video, without its suffix
+    label: str
+    group: str
+    split: str
+    stretch: tuple[float, float] | None = None  # within the recording, for a file that holds all of that
+
+
 Reader = Callable[[Path], Iterator[Entry]]
 KINETICS_COLUMNS: dict[str, tuple[str, ...]] = {
     "id": ("youtubeid",),
@@ -31,8 +43,8 @@ def annotation_files(root: Path) -> list[Path]:
     for parent, folders, files in os.walk(root):
         deep = len(Path(parent).parts) - len(root.parts) >= 2
         folders[:] = [] if deep else [name for name in folders if not name.startswith((".", "__"))]
-        found += [Path(parent, name) for name in files if name.lower().endswith((".txt", ".json", ".csv"))]
-    return sorted(file for file in found if not file.name.startswith("."))
+        found += [Path(parent, name) for name in files if name.lower().endswith((".txt", ".json", ".csv", ".tsv"))]
+    return sorted(file for file in found if not file.name.startswith(".") and file.is_file())
 
 
 def recognise(files: list[Path], fold: int) -> tuple[str, Iterator[Entry]] | None:
@@ -47,7 +59,8 @@ def recognise(files: list[Path], fold: int) -> tuple[str, Iterator[Entry]] | Non
     for name, patterns, mark, reader in layouts:
         named = [file for file in files if any(fnmatch(file.name.lower(), pattern) for pattern in patterns)]
         if matching := [file for file in named if mark in _opening(file)]:
-            return name, (entry for file in matching for entry in _read(reader, file, name))
+            later = name == KINETICS and any(re.search(r"(?<!\d)[67]00(?!\d)", file.name) for file in matching)
+            return "Kinetics" if later else name, (entry for file in matching for entry in _read(reader, file, name))
     return None
 
 
@@ -55,16 +68,28 @@ def attach(entries: Iterator[Entry], videos: list[Path], root: Path) -> list[Exa
     """Pair entries with files. Missing ones stay, to be counted, unless their whole split is absent."""
     by_name: dict[str, list[Path]] = {}
     for video in videos:
-        by_name.setdefault(video.stem, []).append(video)
+        by_name.setdefault(video.name if video.is_dir() else video.stem, []).append(video)
     examples, present = [], set()
-    for name, label, group, split in entries:
-        candidates = by_name.get(name) or by_name.get(group, [])  # some copies of Kinetics use the bare id
+    for name, label, group, split, stretch in entries:
+        candidates = by_name.get(name) or by_name.get(group if stretch else name, [])  # Kinetics, by its bare id
         in_class = [path for path in candidates if path.parent.name == label]
-        examples.append(Example((in_class or candidates or [root / f"{name}.mp4"])[0], label, group, split))
+        path = (in_class or candidates or [root / f"{name}.mp4"])[0]
+        untrimmed = stretch and candidates and name not in by_name and _outlasts(path, stretch[1] - stretch[0])
+        examples.append(Example(path, label, group, split, *(stretch if stretch and untrimmed else ())))
         present |= {split} if candidates else set()
     if not present:
         raise DataError(f"{root}: has annotations but none of their videos; say where they are with videos=")
+    if absent := sorted({example.split for example in examples} - present):
+        say(f"{root.name}: left out the splits {listing(absent)}, none of whose videos is there.")
     return [example for example in examples if example.split in present]
+
+
+def _outlasts(path: Path, seconds: float) -> bool:
+    """Whether a file is clearly longer than its clip. Cutting without re-encoding leaves a little extra."""
+    try:
+        return stated_duration(path) > seconds + 2
+    except VideoError:  # which is reported when it is read
+        return False
 
 
 def _opening(file: Path) -> bytes:
@@ -90,7 +115,7 @@ def _json(file: Path) -> Any:
 def _ucf101(file: Path) -> Iterator[Entry]:
     for written, *_ in _lines(file):
         path = PureWindowsPath(written)
-        yield path.stem, path.parts[-2], "", "train" if file.name.lower().startswith("train") else "test"
+        yield Entry(path.stem, path.parts[-2], "", "train" if file.name.lower().startswith("train") else "test")
 
 
 def _hmdb51(file: Path) -> Iterator[Entry]:
@@ -98,7 +123,7 @@ def _hmdb51(file: Path) -> Iterator[Entry]:
     for words in _lines(file):
         if words[-1] != "0":
             name = os.path.splitext(" ".join(words[:-1]))[0]
-            yield name, label, name.rpartition(f"_{label}_")[0], {"1": "train", "2": "test"}[words[-1]]
+            yield Entry(name, label, name.rpartition(f"_{label}_")[0], {"1": "train", "2": "test"}[words[-1]])
 
 
 def _diving48(file: Path) -> Iterator[Entry]:
@@ -106,18 +131,23 @@ def _diving48(file: Path) -> Iterator[Entry]:
     for record in _json(file):
         name, dive = record["vid_name"], vocabulary[record["label"]]
         label = dive if isinstance(dive, str) else " ".join(dive)
-        yield name, label, name.rpartition("_")[0], file.stem.lower().rpartition("_")[2]
+        yield Entry(name, label, name.rpartition("_")[0], file.stem.lower().rpartition("_")[2])
 
 
 def _something(file: Path) -> Iterator[Entry]:
     for record in _json(file):
         label = record["template"].replace("[", "").replace("]", "")
-        yield str(record["id"]), label, "", "train" if file.stem.lower().endswith("train") else "val"
+        yield Entry(str(record["id"]), label, "", "train" if file.stem.lower().endswith("train") else "val")
 
 
 def _kinetics(file: Path) -> Iterator[Entry]:
-    for where, row in rows(file, KINETICS_COLUMNS, required=3):
-        if row.get("label"):
-            start, end = (int(seconds(row[name], where) or 0) for name in ("start", "end"))
-            split = row.get("split", "").lower()
-            yield f"{row['id']}_{start:06d}_{end:06d}", row["label"], row["id"], SPLITS.get(split, split)
+    unlabelled = 0
+    for where, row in rows(file, KINETICS_COLUMNS, required=3, ignored=("iscc",)):
+        if not row.get("label"):
+            unlabelled += 1
+            continue
+        start, end = (int(seconds(row[name], where) or 0) for name in ("start", "end"))
+        name, split = f"{row['id']}_{start:06d}_{end:06d}", row.get("split", "").lower()
+        yield Entry(name, row["label"], row["id"], SPLITS.get(split, split), (start, end))
+    if unlabelled:
+        say(f"{file.name}: left out {unlabelled:,} rows that have no label.")

@@ -12,11 +12,12 @@ import numpy as np
 from vidlab.data import reels
 from vidlab.data.examples import Example
 from vidlab.data.labelled import LabelledClips
-from vidlab.data.spreadsheet import COLUMNS, Locator, rows, seconds
+from vidlab.data.locator import Locator
+from vidlab.data.spreadsheet import PATH, rows, seconds
 from vidlab.errors import DataError
 from vidlab.labels import key, phrase
 from vidlab.span import Span
-from vidlab.storage import PathLike, read_text
+from vidlab.storage import PathLike, local, read_text
 from vidlab.video import find_videos
 
 OPTIONS = 4
@@ -108,8 +109,8 @@ def _ask_about(reel: reels.Reel, generator: np.random.Generator) -> Iterator[Que
 
 def read_questions(path: PathLike, videos: PathLike | None = None) -> list[Question]:
     """A CSV of video, question, options, answer and optionally evidence and kind; or one of HD-EPIC's JSON files."""
-    path = Path(path).expanduser().absolute()
-    root = Path(videos).expanduser() if videos else path.parent
+    path = local(path).absolute()
+    root = local(videos) if videos else path.parent
     questions = list(_hd_epic(path, root) if path.suffix.lower() == ".json" else _table(path, root))
     if not questions:
         raise DataError(f"{path}: holds no questions")
@@ -117,10 +118,11 @@ def read_questions(path: PathLike, videos: PathLike | None = None) -> list[Quest
 
 
 def _table(path: Path, root: Path) -> Iterator[Question]:
-    columns = {"video": COLUMNS["path"], "question": ("question",), "options": ("options", "choices")}
+    columns = {"video": PATH, "question": ("question",), "options": ("options", "choices")}
     columns |= {"answer": ("answer",), "evidence": ("evidence",), "kind": ("kind", "type")}
-    locate = Locator(root)
-    for where, row in rows(path, columns, required=4):
+    table = list(rows(path, columns, required=4))
+    locate = Locator(root, (row["video"] for _, row in table))
+    for where, row in table:
         options = tuple(filter(None, map(str.strip, row["options"].split("|"))))
         right = [option for option in options if key(option) == key(row["answer"])]
         if len(options) < 2 or len(right) != 1 or not row["question"]:
@@ -142,7 +144,7 @@ def _span(cell: str, where: str, video: str) -> Span:
 
 
 def _hd_epic(path: Path, root: Path) -> Iterator[Question]:
-    files = {file.stem: file for file in find_videos(root)}
+    files = {file.stem: file for file in find_videos(root, frozenset([path]))}
     try:
         for name, record in json.loads(read_text(path)).items():
             footage, numbers = [], {}

@@ -10,7 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from vidlab.data.examples import Example
+from vidlab.data.shards import Extracted
+from vidlab.errors import VideoError, legible
 from vidlab.labels import key
+from vidlab.video import stills
 
 KINETICS_NAME = re.compile(r"([\w-]{11})_\d{6}_\d{6}")
 PUBLISHED_NAMES = (
@@ -42,6 +45,13 @@ def with_groups(examples: list[Example]) -> list[Example]:
 
 def fingerprint(path: Path) -> str | None:
     """A quick digest of a file's size and its first, middle and last 16 KB; None if it cannot be read."""
+    if path.is_dir():
+        with suppress(VideoError):
+            frames = stills.frame_files(path)
+            marks = [len(frames), *map(fingerprint, (frames[0], frames[len(frames) // 2], frames[-1]))]
+            return hashlib.sha256(repr(marks).encode()).hexdigest()[:16]
+    if not path.is_file():  # opening a pipe would block
+        return None
     with suppress(OSError), open(path, "rb", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
         digest = hashlib.sha256(str(size).encode())
@@ -50,6 +60,11 @@ def fingerprint(path: Path) -> str | None:
             digest.update(file.read(16384))
         return digest.hexdigest()[:16]
     return None
+
+
+def mark_of(example: Example) -> str | None:
+    """The fingerprint of the video that a clip comes from, by which a classifier knows what it was fitted on."""
+    return example.mark if isinstance(example, Extracted) else fingerprint(example.path)
 
 
 def copies(paths: Sequence[Path]) -> list[list[Path]]:
@@ -70,7 +85,7 @@ def recordings(examples: Sequence[Example]) -> list[str]:
     from scipy.cluster.hierarchy import DisjointSet
 
     original = {path: same[0] for same in copies([each.path for each in examples]) for path in same}
-    groups = [each.group or str(each.path) for each in examples]
+    groups = [legible(each.group or each.path) for each in examples]
     joined = DisjointSet(groups)
     first_seen: dict[Path, str] = {}
     for example, group in zip(examples, groups, strict=True):

@@ -26,6 +26,7 @@ class Report(Table):
     unreadable: list[str]
     duplicates: list[list[Path]]
     shared: list[str]
+    drawn_from: int | None = None
 
     def to_pandas(self) -> pd.DataFrame:
         """A row for each class: its clips in each split, its recordings and its clips' lengths."""
@@ -46,7 +47,7 @@ class Report(Table):
     def _caption(self) -> str:
         clips = self.clips
         lines = [
-            f"{self.name}: {len(clips):,} clips in {clips['class'].nunique()} classes, from "
+            f"{self.name}: {share(len(clips), self.drawn_from)} clips in {clips['class'].nunique()} classes, from "
             f"{clips['group'].nunique():,} recordings, {clips['seconds'].sum() / 60:,.1f} minutes in all."
         ]
         if self.unreadable:
@@ -59,12 +60,18 @@ class Report(Table):
         return "\n".join(lines)
 
 
-def inspect(examples: Sequence[Example], groups: Sequence[str], name: str) -> Report:
+def share(clips: int, drawn_from: int | None) -> str:
+    """A number of clips, which says so if they are a sample."""
+    return f"{clips:,}" + (f" of {drawn_from:,}" if drawn_from else "")
+
+
+def inspect(examples: Sequence[Example], groups: Sequence[str], name: str, drawn_from: int | None = None) -> Report:
     extracted = {example.path: example.length for example in examples if isinstance(example, Extracted)}
-    paths = list(dict.fromkeys(example.path for example in examples if example.path not in extracted))
+    files = {example.path: example for example in examples if example.path not in extracted}
+    paths = list(files)
     chunks = [paths[start : start + 64] for start in range(0, len(paths), 64)]
     with ThreadPoolExecutor(4) as pool:
-        read = pool.map(lambda chunk: [_duration(path) for path in chunk], chunks)
+        read = pool.map(lambda chunk: [_duration(files[path]) for path in chunk], chunks)
         flat = progress((each for chunk in read for each in chunk), "Reading headers", len(paths), "file")
         durations = dict(zip(paths, flat, strict=True)) | extracted
     rows, unreadable = [], []
@@ -87,11 +94,12 @@ def inspect(examples: Sequence[Example], groups: Sequence[str], name: str) -> Re
         unreadable,
         duplicates=[same for same in copies(paths) if len(set().union(*(splits_of[path] for path in same))) > 1],
         shared=[group for group in dict.fromkeys(groups) if len(splits_of[group]) > 1],
+        drawn_from=drawn_from,
     )
 
 
-def _duration(path: Path) -> float | str:
+def _duration(example: Example) -> float | str:
     try:
-        return stated_duration(path)
+        return example.video().duration if example.path.is_dir() else stated_duration(example.path)
     except VideoError as error:
         return str(error)

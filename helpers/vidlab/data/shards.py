@@ -11,7 +11,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from tokenize import TokenError
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,20 +22,28 @@ from vidlab.clip import Clip
 from vidlab.data.examples import Example
 from vidlab.errors import DataError, VideoError
 
-FORMAT, PATTERN = 1, "shard-*.tar"
+FORMAT, PATTERN = 2, "shard-*.tar"
 CLIPS = 3  # choices of frames stored for each video, for training to draw from
 SHARD_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
 class Extracted(Example):
-    """A sample of a shard. It stands in for its video, but holds only the frames that were extracted."""
+    """A sample of a shard. It stands in for its video, but holds only the frames that were extracted.
+
+    `views` is what "auto" means for it, and `mark` is its video's fingerprint.
+    """
 
     offset: int = 0
     length: float = 0.0
     asked: tuple[float, ...] = ()
     times: tuple[float, ...] = ()
     digest: str = ""
+    views: str = "auto"
+    mark: str = ""
+
+    def content(self) -> str:
+        return self.digest
 
     def open(self, **_: Any) -> tuple[Any, float, float]:
         return self, 0.0, self.length
@@ -50,21 +59,33 @@ class Extracted(Example):
         try:
             with self.path.parent.open("rb") as file:
                 file.seek(self.offset)
-                frames = np.load(file, allow_pickle=False)[gaps.argmin(axis=1)]
-        except (OSError, ValueError, EOFError) as error:
+                frames = np.load(file, allow_pickle=False)
+                size = file.tell() - self.offset
+                file.seek(self.offset)
+                if hashlib.sha256(file.read(size)).hexdigest() != self.digest:
+                    raise ValueError("its checksum differs")
+        except (OSError, ValueError, EOFError, SyntaxError, TokenError) as error:
             raise VideoError(f"{self.path}: the shard is missing or damaged") from error
-        return Clip(torch.from_numpy(frames).permute(0, 3, 1, 2), np.array(self.times)[gaps.argmin(axis=1)])
+        return Clip(torch.from_numpy(frames).permute(0, 3, 1, 2), np.array(self.times))[gaps.argmin(axis=1)]
 
 
-def write_shards(samples: Iterable[tuple[Example, float, np.ndarray, Clip]], folder: Path) -> int:
-    """Write each (example, its length, the times asked for, their frames) into an empty folder. Gives the count."""
+class Stored(NamedTuple):
+    """What is written of one clip. `facts` are its length, the times asked for, `views` and `mark`."""
+
+    example: Example
+    clip: Clip
+    facts: dict[str, Any]
+
+
+def write_shards(samples: Iterable[Stored], folder: Path) -> int:
+    """Write the samples into an empty folder. Gives the count."""
     numbered, written = enumerate(samples), 0
     for shard, first in zip(count(), numbered):
         with tarfile.open(folder / PATTERN.replace("*", f"{shard:06}"), "w") as tar:
-            for number, (example, length, asked, clip) in chain([first], numbered):
+            for number, (example, clip, more) in chain([first], numbered):
                 np.save(pixels := io.BytesIO(), clip.pixels.permute(0, 2, 3, 1).contiguous().numpy())
                 facts = {"format": FORMAT, "label": example.label, "group": example.group, "split": example.split}
-                facts |= {"length": length, "asked": asked.tolist(), "times": clip.times.tolist()}
+                facts |= more | {"times": clip.times.tolist()}
                 facts |= {"digest": hashlib.sha256(pixels.getbuffer()).hexdigest(), "video": example.path.name}
                 for suffix, content in (("json", json.dumps(facts).encode()), ("npy", pixels.getvalue())):
                     member = tarfile.TarInfo(f"{number:09}.{suffix}")
@@ -80,13 +101,25 @@ def read_shards(files: Iterable[Path]) -> Iterator[Example]:
     for file in files:
         try:
             with tarfile.open(file, "r:") as tar:
-                members = {member.name: member for member in tar}
-                for stem in (name.removesuffix(".json") for name in members if name.endswith(".json")):
-                    facts = json.load(tar.extractfile(f"{stem}.json") or io.BytesIO())
-                    if facts["format"] != FORMAT:
-                        raise ValueError(f"it is in format {facts['format']}, and this vidlab reads {FORMAT}")
-                    known = {name: facts[name] for name in ("label", "group", "split", "length", "digest")}
-                    times: dict[str, Any] = {name: tuple(facts[name]) for name in ("asked", "times")}
-                    yield Extracted(file / stem, **known, **times, offset=members[f"{stem}.npy"].offset_data)
-        except (tarfile.TarError, KeyError, ValueError) as error:
+                members = list(tar)
+                _check_ending(file, tar.offset)
+                for described, pixels in zip(members[::2], members[1::2], strict=True):
+                    facts = json.load(tar.extractfile(described) or io.BytesIO())
+                    if facts["format"] == 1:  # made for a centre crop of one window, and with no fingerprint
+                        facts |= {"views": "1x1", "mark": facts["digest"][:16]}
+                    elif facts["format"] != FORMAT:
+                        raise ValueError(f"it is in format {facts['format']}, and this vidlab reads up to {FORMAT}")
+                    known = {name: facts[name] for name in ("label", "group", "split", "length", "digest", "views")}
+                    known |= {name: tuple(facts[name]) for name in ("asked", "times")} | {"mark": facts["mark"]}
+                    yield Extracted(file / pixels.name.removesuffix(".npy"), **known, offset=pixels.offset_data)
+        except (tarfile.TarError, KeyError, ValueError, OSError) as error:
             raise DataError(f"{file}: damaged, or not one of vidlab's shards: {error}") from error
+
+
+def _check_ending(file: Path, offset: int) -> None:
+    """A zeroed header, or a cut, reads as the end of a tar file. A true end is a short run of zeros."""
+    with file.open("rb") as handle:
+        handle.seek(offset)
+        rest = handle.read(2 * tarfile.RECORDSIZE)
+    if not offset or any(rest) or not 2 * tarfile.BLOCKSIZE <= len(rest) < tarfile.RECORDSIZE + 2 * tarfile.BLOCKSIZE:
+        raise ValueError(f"its samples break off at byte {offset:,}")

@@ -7,37 +7,21 @@ atomically, so an interruption or a second process cannot leave half of one.
 import hashlib
 import shutil
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
-from vidlab.errors import VideoError, VidlabError
-from vidlab.storage import atomic, cache_folder, file_sha256
+from vidlab.errors import VidlabError
+from vidlab.storage import atomic, cache_folder
 
-VERSION = 1  # raise it when decoding, sampling, pooling or the boundary rule changes what an entry holds
+VERSION = 2  # raise it when decoding, sampling, pooling or the boundary rule changes what an entry holds
 Tensors = dict[str, torch.Tensor]
 
 
-def content_digest(path: Path) -> str:
-    """The SHA-256 of a file, computed once in a process for as long as the file stays as it is."""
-    try:
-        facts = path.stat()
-        return _digest(path.absolute(), facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
-    except OSError as error:
-        raise VideoError(f"{path}: {error.strerror}") from error
-
-
-@lru_cache(maxsize=100_000)
-def _digest(path: Path, *state: int) -> str:
-    return file_sha256(path)
-
-
-def entry(video: Path | str, *settings: object) -> Path:
-    """Where the features of this content, under these settings, are kept. Text is taken as a digest."""
-    content = video if isinstance(video, str) else content_digest(video)
+def entry(content: str, *settings: object) -> Path:
+    """Where the features of the content with this digest, under these settings, are kept."""
     name = hashlib.sha256(repr((VERSION, content, settings)).encode()).hexdigest()
     return cache_folder("features") / name[:2] / f"{name[2:40]}.safetensors"
 

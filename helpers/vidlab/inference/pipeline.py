@@ -14,9 +14,11 @@ import torch
 
 from vidlab.catalog import Checkpoint
 from vidlab.data.examples import Example
+from vidlab.data.shards import Extracted
 from vidlab.errors import VideoError
 from vidlab.models import Model, hardware
-from vidlab.sampling import Views, crop, on_keyframes, sample_times, short_side_for
+from vidlab.progress import say_once
+from vidlab.sampling import MOST_WINDOWS, Views, on_keyframes, sample_times, short_side_for
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,7 +32,7 @@ class Sample:
     values: torch.Tensor | None = None
     times: np.ndarray | None = None
     error: str | None = None
-    centre: torch.Tensor | None = None  # the first clip's middle frame, before cropping
+    centre: torch.Tensor | None = None  # the middle clip's middle frame, before cropping
     decode_seconds: float = 0.0
     model_seconds: float = 0.0
     ready: bool = False  # `values` already holds the output
@@ -44,28 +46,43 @@ class Feed(NamedTuple):
     fast: bool
 
 
+def views_for(examples: Iterable[Example], model: Model, views: str | Views) -> Views:
+    """What these views mean here: a saved classifier, and shards, keep the feeding that they were made with."""
+    return model.views(views, *{example.views for example in examples if isinstance(example, Extracted)})
+
+
 def decoding_side(model: Model | Feed, crops: int = 1, resized_later: bool = False) -> int:
-    """The shorter side to decode at: the model's own, or, if `crop` will resize, just enough to keep frames small."""
+    """The shorter side to decode at: the model's own, or, if it is resized again, just enough to keep frames small."""
     side = short_side_for(model.checkpoint, crops)
     return 2 * model.checkpoint.crop if resized_later or side is None else side
 
 
-def decode(example: Example, model: Model | Feed, views: Views, sampling: str = "auto", threads: int = 1) -> Sample:
+def decode(
+    example: Example, model: Model | Feed, views: Views, sampling: str = "auto", threads: int = 1, tiled: bool = True
+) -> Sample:
     """All the views of one example, from one pass through its file. A bad file gives an `error`."""
     began, checkpoint = time.perf_counter(), model.checkpoint
     on_gpu = model.device.type == "cuda"
     short_side = decoding_side(model, views.crops, resized_later=on_gpu)
     try:
-        video, start, length = example.open(decoder="pyav" if model.fast else None, threads=threads)
-        times = start + sample_times(length, checkpoint, views.clips, sampling)
-        if model.fast and views.clips == 1 and sampling == "auto" and checkpoint.window is None:
+        video, start, length = example.open(threads=threads)
+        times = start + views.times(length, checkpoint, sampling)
+        if model.fast and len(times) == 1 and sampling == "auto" and checkpoint.window is None:
             times = on_keyframes(times[0], video.keyframe_times)[None]
         clip = video.frames_at(times, short_side=short_side, mode=checkpoint.resample)
     except VideoError as error:
         return Sample(example, error=str(error))
-    pixels = clip.pixels.pin_memory().to(model.device, non_blocking=True) if on_gpu else clip.pixels
-    values = crop(pixels, checkpoint, views.crops).unflatten(1, times.shape).flatten(0, 1)
-    centre = clip[checkpoint.frames // 2].pixels
+    if views.windows(length, checkpoint, sampling) > MOST_WINDOWS:
+        say_once(f"Long videos are sampled at {MOST_WINDOWS} evenly spread windows. To read all of one, use locate.")
+    try:
+        pixels = clip.pixels.pin_memory().to(model.device, non_blocking=True) if on_gpu else clip.pixels
+        squares = views.squares(pixels, checkpoint, tiled)
+    except RuntimeError as error:
+        if not hardware.out_of_memory(error):
+            raise
+        squares = views.squares(clip.pixels, checkpoint, tiled)  # they go to the GPU a batch at a time instead
+    values = squares.unflatten(1, times.shape).flatten(0, 1)
+    centre = clip[len(times) // 2 * checkpoint.frames + checkpoint.frames // 2].pixels
     return Sample(example, values, clip.times.reshape(times.shape), None, centre, time.perf_counter() - began)
 
 
@@ -96,14 +113,18 @@ def _keep_to_one_core(usual: int) -> None:
     restore.join()
 
 
-def samples(examples: Iterable[Example], model: Model, views: Views, sampling: str = "auto") -> Iterator[Sample]:
+def samples(
+    examples: Iterable[Example], model: Model, views: Views, sampling: str = "auto", tiled: bool = True
+) -> Iterator[Sample]:
     """Decode examples in parallel. A lone one gets all the cores to itself."""
     sample_times(1.0, model.checkpoint, views.clips, sampling)  # a bad option fails before any work
     examples = iter(examples)
     first = list(islice(examples, 2))
     threads = 0 if len(first) == 1 else 1
     ahead = model.batch_size // len(views)
-    return prefetch(lambda example: decode(example, model, views, sampling, threads), chain(first, examples), ahead)
+    return prefetch(
+        lambda example: decode(example, model, views, sampling, threads, tiled), chain(first, examples), ahead
+    )
 
 
 def infer(decoded: Iterable[Sample], step: Callable[[torch.Tensor], torch.Tensor], model: Model) -> Iterator[Sample]:
@@ -123,7 +144,12 @@ def _flush(waiting: list[Sample], step: Callable[[torch.Tensor], torch.Tensor]) 
     good = [(sample, sample.values) for sample in waiting if sample.values is not None and not sample.ready]
     if good:
         began = time.perf_counter()
-        outputs = step(torch.cat([views for _, views in good])).split([len(views) for _, views in good])
+        batch = [views for _, views in good]
+        try:
+            joined = batch[0] if len(batch) == 1 else torch.cat(batch)
+        except RuntimeError:  # the GPU had no room for this copy, or for some of the views
+            joined = torch.cat([views.cpu() for views in batch])
+        outputs = step(joined).split(list(map(len, batch)))
         for (sample, _), output in zip(good, outputs, strict=True):
             sample.values, sample.centre = output, None
             sample.model_seconds = (time.perf_counter() - began) / len(good)

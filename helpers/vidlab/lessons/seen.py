@@ -9,19 +9,18 @@ from vidlab.clip import Clip, resize
 from vidlab.evaluation import Evaluation
 from vidlab.labels import Labels
 from vidlab.models import Model
-from vidlab.video import Video
 
 
 def as_seen(clip: Clip, model: Model) -> Clip:
-    """The frames after the model's resize and centre crop."""
-    return replace(clip, pixels=model.prepare(clip)[0])
+    """The frames as the model gets them: squashed to a square, or for a very wide picture a row of squares."""
+    return replace(clip, pixels=torch.cat(list(model.prepare(clip)), dim=-1))
 
 
 def worst_mistakes(result: Evaluation, model: Model, most: int = 3) -> dict[str, Clip]:
     """The most confident wrong answers, as the frames behind them."""
     rows = {}
     for number, mistake in enumerate(result.mistakes(most), start=1):
-        clip = Video(mistake.example.path).frames_at(mistake.times[0], short_side=2 * model.checkpoint.crop)
+        clip = mistake.example.video().frames_at(mistake.times[0], short_side=2 * model.checkpoint.crop)
         rows[f"{number}. {mistake.truth}: called {mistake.predicted} ({mistake.score:.0%})"] = as_seen(clip, model)
     return rows
 

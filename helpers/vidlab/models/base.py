@@ -1,9 +1,11 @@
 """The one interface that every model has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from vidlab import labels as names
@@ -11,9 +13,10 @@ from vidlab.catalog import KINETICS, Checkpoint
 from vidlab.clip import Clip
 from vidlab.errors import ModelError
 from vidlab.labels import Labels
-from vidlab.models import hardware
-from vidlab.sampling import Views, crop
+from vidlab.models import alternatives, hardware
+from vidlab.sampling import Views, segments
 from vidlab.scores import Scores
+from vidlab.video.stills import Pixels, stacked
 
 
 class Model(ABC):
@@ -29,6 +32,7 @@ class Model(ABC):
     fitted_on: frozenset[str] = frozenset()  # fingerprints of the files that a fitted classifier learned from
     watch_seconds: float | None = None  # the window that a fitted classifier was taught on
     revision = ""  # tells these weights from any others
+    folder: Path | None = None  # where they were read from
 
     def __init__(self, checkpoint: Checkpoint, network: Any, device: torch.device, dtype: torch.dtype) -> None:
         self.checkpoint, self.device, self.dtype = checkpoint, device, dtype
@@ -93,9 +97,19 @@ class Model(ABC):
         spelling = dict(zip(names.positions(given, self.labels, self.name), given, strict=True))
         return tuple(spelling.get(position, name) for position, name in enumerate(self.labels))
 
-    def prepare(self, clip: Clip, crops: int = 1) -> torch.Tensor:
-        """The views of one clip: resized and cropped, still as bytes."""
-        return crop(clip.pixels, self.checkpoint, crops)
+    def with_alternatives(self, labels: tuple[str, ...], always: bool = False) -> tuple[str, ...]:
+        """All that must be scored to answer for these labels. A lone label needs something to lose to."""
+        open_choice = self.checkpoint.open_vocabulary and labels != names.kinetics400()
+        return (*labels, *alternatives.EVERYDAY) if open_choice and (always or len(labels) == 1) else labels
+
+    def views(self, views: str | Views = "auto", *fed: str | None) -> Views:
+        """What these views mean for this model, and for clips that were `fed` in a certain way."""
+        return Views.parse(views, self.checkpoint.fitted_views, *fed)
+
+    def prepare(self, clip: Clip | Pixels, crops: int | str = "auto") -> torch.Tensor:
+        """The views of one clip, still as bytes: the whole picture, or the published 1 or 3 crops."""
+        pixels = clip.pixels if isinstance(clip, Clip) else stacked(clip)
+        return self.views(crops if crops == "auto" else f"1x{crops}").squares(pixels, self.checkpoint)
 
     def normalise(self, views: torch.Tensor) -> torch.Tensor:
         """Bytes as the numbers that the network was trained on, on its device."""
@@ -110,11 +124,23 @@ class Model(ABC):
         """Float32 (views, features), on the CPU: what a classifier on top of this model would see."""
         return self.run(views, self.embed)
 
-    def scores(self, clip: Clip, labels: Labels | None = None, *, crops: int = 1) -> Scores:
-        """Classify exactly these frames, in this order."""
+    def scores(
+        self, clip: Clip | Pixels | Iterable[Pixels], labels: Labels | None = None, *, crops: int | str = "auto"
+    ) -> Scores:
+        """Classify these frames, in this order. If the model takes another number, they are sampled evenly.
+
+        An array is uint8 RGB, shaped (frames, height, width, 3), and its `times` are the frames' numbers.
+        """
+        if not isinstance(clip, Clip):
+            clip = Clip(pixels := stacked(clip), np.arange(len(pixels)))
+        if self.checkpoint.frames not in (1, len(clip)):
+            clip = clip[segments(len(clip), self.checkpoint.frames)[0].astype(int)]
         vocabulary = self.vocabulary(labels)
-        logits = self.logits(self.prepare(clip, Views(1, crops).crops), vocabulary)
-        return Scores(vocabulary, logits.softmax(-1).mean(0).numpy(), str(clip.source or ""), clip.times[None])
+        scored = self.with_alternatives(vocabulary)
+        logits = self.run(self.prepare(clip, crops), lambda inputs: self.score(inputs, scored))
+        return Scores(
+            vocabulary, alternatives.probabilities(logits, vocabulary), str(clip.source or ""), clip.times[None]
+        )
 
     def run(self, views: torch.Tensor, step: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
         """Apply `step` in batches and without gradients, halving the batch whenever memory runs out."""
@@ -133,7 +159,9 @@ class Model(ABC):
                     if len(batch) == 1:
                         raise ModelError(f"{self.name}: even one view does not fit on {self.device}") from error
                     self.batch_size = len(batch) // 2
-        result = torch.cat(parts)
+        return self.check_finite(torch.cat(parts))
+
+    def check_finite(self, result: torch.Tensor) -> torch.Tensor:
         if not result.isfinite().all():
             raise ModelError(f"{self.name} overflowed in {self.precision}; load it with precision='float32'")
         return result

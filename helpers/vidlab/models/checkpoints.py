@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,27 @@ from typing import Any
 from vidlab import hub
 from vidlab.catalog import CATALOG, LANGUAGE, Checkpoint
 from vidlab.errors import ModelError, Unavailable
+from vidlab.storage import PathLike, file_sha256, local
 
 SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja", "README.md"]
 WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 FAMILIES = {record.family: record for record in CATALOG.values()} | {"siglip2": CATALOG["siglip2"]}
+
+
+def spelled(name: PathLike) -> str:
+    """A model's name as text, in which a path is never taken for one of the catalog's names."""
+    if not isinstance(name, str):
+        return os.path.abspath(name) if os.path.isdir(name) else os.fspath(name)
+    if (record := known(name)) and any(Path(name, file).exists() for file in ("classifier.json", "config.json")):
+        raise ModelError(
+            f"{name}: is both a folder here and one of vidlab's own models. Write ./{name} for the folder, or "
+            + (
+                f"{record.source} for the stock model"
+                if name != record.source
+                else f"{record.name} for the stock model"
+            )
+        )
+    return name
 
 
 def known(name: str) -> Checkpoint | None:
@@ -27,7 +45,7 @@ def fetch(name: str, revision: str | None = None) -> Path:
     if record is None and Path(name).expanduser().is_dir():
         return Path(name).expanduser()
     if record is None and not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
-        raise ModelError(f"{name}: not a folder, a Hub id, or one of {', '.join(CATALOG)}")
+        raise ModelError(f"{local(name)}: not a folder, a Hub id, or one of {', '.join(CATALOG)}")
     repo = record.source if record else name
     folder = hub.download(repo, ["config.json"], revision=revision)
     family_of(folder, name)  # before fetching gigabytes
@@ -72,16 +90,24 @@ def revision_of(folder: Path) -> str:
     return "local-" + hashlib.sha256(repr(files).encode()).hexdigest()[:16]
 
 
+def content_of(folder: Path) -> str:
+    """As `revision_of`, but the same wherever a local folder is moved or copied. It reads every weight."""
+    if not (revision := revision_of(folder)).startswith("local-"):
+        return revision
+    files = {file for pattern in ("*.json", "*.model", *WEIGHTS) for file in folder.glob(pattern)}
+    return hashlib.sha256(repr([(file.name, file_sha256(file)) for file in sorted(files)]).encode()).hexdigest()
+
+
 def describe(name: str, folder: Path, config: Any) -> Checkpoint:
     """The catalog's record, or its family's with whatever this checkpoint's own files say."""
     if record := known(name):
         return record
     card = folder / "README.md"
     licence = re.search(r"^license: *(\S+)", card.read_text("utf-8", "replace"), re.M) if card.exists() else None
-    local = Path(name).expanduser().is_dir()
+    on_disk = Path(name).expanduser().is_dir()
     named: dict[str, Any] = {
-        "name": folder.resolve().name if local else name,
-        "source": str(folder.resolve()) if local else name,
+        "name": folder.resolve().name if on_disk else name,
+        "source": str(folder.resolve()) if on_disk else name,
         "licence": licence[1] if licence else "see its model card",
     }
     if config.model_type not in FAMILIES:

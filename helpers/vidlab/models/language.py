@@ -10,6 +10,7 @@ import torch
 from vidlab.catalog import Checkpoint
 from vidlab.errors import ModelError, VidlabError
 from vidlab.labels import phrase
+from vidlab.models import hardware
 from vidlab.models.base import Model
 
 MAX_FRAMES = 64
@@ -19,10 +20,16 @@ NAMING = "What action is shown in this video? Answer in a few words."
 BLIND_SHARE = 0.25
 
 
+def _inference(method: Any) -> Any:
+    """No gradients, and a plain error if memory runs out."""
+    remedy = "read fewer frames, use a smaller model, or use device='cpu'"
+    return torch.no_grad()(hardware.needing_memory("this reading", remedy)(method))
+
+
 class Reading:
     """Frames that a model has read once, and can now be asked any number of things about."""
 
-    @torch.no_grad()
+    @_inference
     def __init__(self, model: "Language", frames: Sequence[torch.Tensor], captions: Sequence[str] = ()) -> None:
         if model.network is None:
             raise ModelError(f"{model.name} was unloaded by free_memory; load it again")
@@ -37,6 +44,7 @@ class Reading:
         opening, self._closing = model.processor.apply_chat_template(chat, add_generation_prompt=True).split(SLOT)
         inputs = model.inputs(opening, frames)
         output = model.network(**inputs, use_cache=True, logits_to_keep=1, output_hidden_states=True)
+        model.check_finite(output.logits)
         self._cache, self._length = output.cache, inputs["input_ids"].shape[1]
         self.vector = output.hidden_states[-1][0].float().mean(dim=0)
         # Qwen's models number an image's tokens in two dimensions, so later text is shifted.
@@ -57,7 +65,7 @@ class Reading:
         output = self._model.network(
             input_ids=ids, attention_mask=real, position_ids=places, cache=cache, logits_to_keep=keep
         )
-        return output.logits.float().log_softmax(dim=-1)
+        return self._model.check_finite(output.logits).float().log_softmax(dim=-1)
 
     def _turn(self, question: str, opening: str = "") -> list[int]:
         """The tokens from the end of the frames to where the model goes on from `opening`."""
@@ -78,7 +86,7 @@ class Reading:
         """The likeliest answer, word by word."""
         return self.say_each([question], most_tokens)[0]
 
-    @torch.no_grad()
+    @_inference
     def say_each(self, questions: Sequence[str], most_tokens: int = 64) -> list[str]:
         """An answer to each question. They are written side by side, which costs little more than one."""
         turns, cache = [self._turn(question) for question in questions], copy.deepcopy(self._cache)
@@ -99,7 +107,7 @@ class Reading:
             real = torch.nn.functional.pad(real, (0, 1), value=1)
         return [self._tokenizer.decode(each, skip_special_tokens=True).strip() for each in said]
 
-    @torch.no_grad()
+    @_inference
     def choose(self, question: str, options: Sequence[str]) -> torch.Tensor:
         """The probability of each option, from the model's score for its letter. No prose is parsed."""
         if not 2 <= len(options) <= 26:
@@ -111,7 +119,7 @@ class Reading:
         )
         return scores[[self._tokens(f" {letter}")[-1] for letter in letters]].softmax(dim=0).cpu()
 
-    @torch.no_grad()
+    @_inference
     def likelihoods(self, question: str, answers: Sequence[str]) -> torch.Tensor:
         """The log-probability that the reply begins with each answer."""
         first, cache = self._ask(question)

@@ -1,6 +1,5 @@
 """Loading a checkpoint, strictly: a weight that is missing or left over is an error."""
 
-import os
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,16 +45,17 @@ def load_model(
     """Load a catalog name, a Hub id or a folder, on the best device at its best safe precision.
 
     `fast` trades a little fidelity for speed: 8-bit arithmetic, fewer tokens and quicker decoding.
+    A classifier that was fitted with it always has it.
     """
-    name = os.fspath(name)
+    name = checkpoints.spelled(name)
     device = hardware.pick_device(device)
     dtype = hardware.pick_precision(device, precision)
-    with memory.collector_paused():
+    with memory.collector_paused(), hardware.needing_memory(name):
         model = open_model(name, device, dtype, revision)
+        model.fast |= fast
         from vidlab.models.tuning import freeze
 
-        freeze(model.network, device, dtype, fast)
-    model.fast = fast
+        freeze(model.network, device, dtype, model.fast)
     memory.give_back()
     model.batch_size = hardware.batch_size(device, model.hidden_values)
     if model.checkpoint.non_commercial:
@@ -63,16 +63,20 @@ def load_model(
     return model
 
 
-def as_model(model: Model | PathLike) -> Model:
-    """A model as it is, or loaded by name. The last two catalog names stay loaded until `free_memory()`."""
+def as_model(model: Model | PathLike, beside: Model | None = None) -> Model:
+    """A model as it is, or loaded by name, on the device of the one that it works `beside`.
+
+    The last two catalog names stay loaded until `free_memory()`.
+    """
     if isinstance(model, Model):
         return model
-    if (record := checkpoints.known(os.fspath(model))) is None:
-        return load_model(model)
-    if (kept := memory.KEPT.pop(record.name, None)) is None or kept.network is None:
+    device = hardware.pick_device(beside.device if beside else None)
+    if (record := checkpoints.known(checkpoints.spelled(model))) is None:
+        return load_model(model, device=device)
+    if (kept := memory.KEPT.pop(record.name, None)) is None or kept.network is None or kept.device != device:
         while len(memory.KEPT) > 1:
             del memory.KEPT[next(iter(memory.KEPT))]
-        kept = load_model(model)
+        kept = load_model(model, device=device)
     memory.KEPT[record.name] = kept
     return kept
 
@@ -99,7 +103,7 @@ def _build(name: str, folder: Path, device: torch.device, dtype: torch.dtype) ->
             model = kind(checkpoint, network, device, dtype, _tokenizer(name, folder))
         else:
             model = FixedHead(checkpoint, network, device, dtype)
-    model.revision = checkpoints.revision_of(folder)
+    model.revision, model.folder = checkpoints.revision_of(folder), folder
     tune(model.network, device, dtype)
     return model
 

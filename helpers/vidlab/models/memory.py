@@ -11,7 +11,9 @@ import pandas as pd
 import psutil
 import torch
 
+from vidlab.models import hardware
 from vidlab.models.base import Model
+from vidlab.video.pyav import close_idle
 
 KEPT: dict[str, Model] = {}  # what `as_model` loaded by name
 
@@ -21,6 +23,7 @@ def free_memory(*models: Model) -> None:
     for model in models:
         model.unload()
     KEPT.clear()
+    close_idle()
     give_back()
 
 
@@ -51,7 +54,7 @@ def memory_report() -> pd.DataFrame:
     """Gigabytes that this process uses, that are still free, and in all: for RAM and each GPU."""
     ram = psutil.virtual_memory()
     rows = {"RAM": (psutil.Process().memory_info().rss, ram.available, ram.total)}
-    for number in range(torch.cuda.device_count()):
+    for number in filter(hardware.has_cuda, range(torch.cuda.device_count())):
         rows[f"GPU {number}"] = (torch.cuda.memory_reserved(number), *torch.cuda.mem_get_info(number))
     if torch.backends.mps.is_available():
         used, total = torch.mps.driver_allocated_memory(), torch.mps.recommended_max_memory()

@@ -1,14 +1,20 @@
 """What X-CLIP, CLIP and SigLIP share: labels are text, and each is encoded only once."""
 
 import threading
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from vidlab.catalog import Checkpoint
-from vidlab.labels import MAX_LABELS, phrase
+from vidlab.errors import ModelError
+from vidlab.labels import MAX_LABELS, Labels, listing, phrase
 from vidlab.models.base import Model
+
+
+def _not_latin(text: str) -> bool:
+    return not text.isascii() and any(c.isalpha() and "LATIN" not in unicodedata.name(c, "") for c in text)
 
 
 class OpenVocabulary(Model):
@@ -24,6 +30,18 @@ class OpenVocabulary(Model):
         self._encoding = threading.Lock()
         self._known: dict[str, torch.Tensor] = {}
         self._latest: tuple[tuple[str, ...], torch.Tensor] | None = None
+
+    def vocabulary(self, labels: Labels | None = None) -> tuple[str, ...]:
+        return self.legible_to_it(super().vocabulary(labels))
+
+    def legible_to_it(self, texts: tuple[str, ...]) -> tuple[str, ...]:
+        """CLIP's text tower learned English. In another script it still gives a confident answer, at random."""
+        if type(self.tokenizer).__name__.startswith("CLIP") and (foreign := list(filter(_not_latin, texts))):
+            raise ModelError(
+                f"{self.name} reads English, and cannot understand {listing(foreign)}. Use a multilingual model "
+                "(--model siglip2), or teach it your classes with fit"
+            )
+        return texts
 
     def tokens(self, inputs: torch.Tensor) -> torch.Tensor:
         frames = self.network.vision_model(**self.frames_as_input(inputs)).last_hidden_state

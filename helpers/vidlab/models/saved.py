@@ -2,25 +2,27 @@
 
 import json
 import shutil
-import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
+from safetensors.torch import save as serialised
 from torch import nn
 
 from vidlab.catalog import LANGUAGE, Checkpoint
-from vidlab.errors import ModelError, VidlabError
-from vidlab.models import checkpoints
+from vidlab.errors import ModelError, VidlabError, legible
+from vidlab.models import checkpoints, hardware
 from vidlab.models.base import Model
 from vidlab.models.heads import AttentivePool, thinned
-from vidlab.storage import file_sha256
+from vidlab.sampling import Views
+from vidlab.storage import atomic, check_output, file_sha256
 
-FORMAT = 1
+FORMAT = 2
 RECORD, WEIGHTS, BACKBONE = "classifier.json", "classifier.safetensors", "backbone"
 
 
@@ -63,12 +65,11 @@ def is_classifier(folder: Path) -> bool:
     return (folder / RECORD).exists() or (folder / WEIGHTS).exists()
 
 
-def check_vacant(folder: Path, overwrite: bool) -> None:
+def check_vacant(folder: Path, overwrite: bool, inputs: Iterable[Path | None] = ()) -> None:
     """Only an empty folder, or when asked a classifier's own files, may be replaced."""
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
-    if not overwrite:
-        raise VidlabError(f"{folder}: already exists; choose another folder, or ask to overwrite it")
+    check_output(folder, inputs, overwrite)
     if not is_classifier(folder) or {file.name for file in folder.iterdir()} - {RECORD, WEIGHTS, BACKBONE, ".DS_Store"}:
         raise VidlabError(f"{folder}: holds files that are not a classifier's, so it is not overwritten")
 
@@ -86,18 +87,15 @@ def save(
         "revision": None if local else backbone.revision,
         "licence": checkpoint.licence,
     }
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".vidlab-") as scratch:
-            (new := Path(scratch, "new")).mkdir()
-            if local:  # copied in, so that the folder can move
-                _copy_backbone(Path(checkpoint.source), new / BACKBONE)
-            save_file({name: weight.detach().cpu().contiguous() for name, weight in weights.items()}, new / WEIGHTS)
-            record["sha256"] = file_sha256(new / WEIGHTS)
-            (new / RECORD).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
-            _swap(new, folder, Path(scratch, "old"))
-    except OSError as error:
-        raise VidlabError(f"{folder}: cannot be written: {error.strerror or error}") from error
+    with atomic(folder) as new:
+        new.mkdir()
+        if local:  # copied in, so that the folder can move
+            _copy_backbone(Path(checkpoint.source), new / BACKBONE)
+        (new / WEIGHTS).write_bytes(
+            serialised({name: each.detach().cpu().contiguous() for name, each in weights.items()})
+        )
+        record["sha256"] = file_sha256(new / WEIGHTS)
+        (new / RECORD).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
 
 
 def load(folder: Path, build: Callable[[str, Path], Model]) -> Classifier:
@@ -105,13 +103,23 @@ def load(folder: Path, build: Callable[[str, Path], Model]) -> Classifier:
     record = checkpoints.read_json(folder / RECORD)
     if isinstance(record.get("format"), int) and record["format"] > FORMAT:
         raise ModelError(f"{folder}: saved in format {record['format']}; this vidlab reads up to {FORMAT}. Upgrade it.")
-    try:
+    if record.get("format") == 1:  # fitted on a centre crop of one window
+        record |= {"format": 2, "views": "1x1", "fast": False}
+    with _blamed(folder):
         if record["format"] != FORMAT or file_sha256(folder / WEIGHTS) != record["sha256"]:
             raise ModelError(f"{folder}: damaged: {WEIGHTS} is not the file that {RECORD} describes")
         weights = load_file(folder / WEIGHTS)
         source, revision = record["backbone"]["source"], record["backbone"]["revision"]
-        source = str(folder / BACKBONE) if revision is None else source
-        return _assemble(folder, build(source, checkpoints.fetch(source, revision)), record, weights)
+    source = str(folder.absolute() / BACKBONE) if revision is None else str(source)
+    backbone = build(source, checkpoints.fetch(source, revision))
+    with _blamed(folder), hardware.needing_memory(folder.name):
+        return _assemble(folder, backbone, record, weights)
+
+
+@contextmanager
+def _blamed(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except (KeyError, TypeError, OSError, RuntimeError, SafetensorError) as error:
         raise ModelError(f"{folder}: damaged: {type(error).__name__}: {' '.join(str(error).split())[:200]}") from error
 
@@ -132,9 +140,10 @@ def _assemble(folder: Path, backbone: Model, record: dict[str, Any], weights: di
     checkpoint = replace(
         backbone.checkpoint,
         **feeding,
-        name=folder.resolve().name,
+        name=legible(folder.resolve().name),
         source=str(folder.resolve()),
         prompt=None,
+        fitted_views=str(Views.parse(record["views"])),
         trained_on="its owner's clips",
         published_top1=None,
         published_views=None,
@@ -142,6 +151,7 @@ def _assemble(folder: Path, backbone: Model, record: dict[str, Any], weights: di
     )
     model = Classifier(backbone, checkpoint, labels, head.requires_grad_(False), pool and pool.requires_grad_(False))
     model.revision = f"{backbone.revision}+{record['sha256'][:16]}"
+    model.folder, model.fast = backbone.folder, bool(record["fast"])
     model.watch_seconds, model.fitted_on = record["window_seconds"], frozenset(record["fitted_on"])
     return model
 
@@ -154,15 +164,4 @@ def _copy_backbone(source: Path, target: Path) -> None:
     if not any(target.glob(checkpoints.WEIGHTS[0])):  # pickled weights are converted, not copied
         shards = (torch.load(file, "cpu", weights_only=True) for file in source.glob(checkpoints.WEIGHTS[1]))
         weights = {name: weight.clone().contiguous() for shard in shards for name, weight in shard.items()}
-        save_file(weights, target / "model.safetensors", {"format": "pt"})
-
-
-def _swap(new: Path, folder: Path, old: Path) -> None:
-    if folder.exists():
-        folder.rename(old)
-    try:
-        new.rename(folder)
-    except BaseException:
-        if old.exists():
-            old.rename(folder)
-        raise
+        (target / "model.safetensors").write_bytes(serialised(weights, {"format": "pt"}))

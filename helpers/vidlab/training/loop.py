@@ -12,7 +12,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from vidlab.errors import ModelError
 from vidlab.inference.pipeline import batches
@@ -118,8 +118,12 @@ class Trainer:
                     self.scaler.scale(loss).backward()
                     total += loss.item()
             except RuntimeError as error:
-                if not hardware.out_of_memory(error) or self.at_once == 1:
+                if not hardware.out_of_memory(error):
                     raise
+                if self.at_once == 1:
+                    raise ModelError(
+                        "training on even one clip does not fit in the GPU's memory; use a probe"
+                    ) from error
                 self.at_once //= 2
                 continue
             if not math.isfinite(total):
@@ -155,7 +159,7 @@ class Trainer:
             tensors |= {f"{number}.{name}": part.detach().cpu().contiguous() for name, part in parts.items()}
         place = {"history": self.history, "losses": self.losses, "scaler": self.scaler.state_dict()}
         with atomic(self.state) as scratch:
-            save_file(tensors, scratch, {"place": json.dumps(place)})
+            scratch.write_bytes(save(tensors, {"place": json.dumps(place)}))
 
     def _restore(self) -> None:
         try:

@@ -14,7 +14,8 @@ from vidlab.data import Example, LabelledClips, shards
 from vidlab.errors import VideoError
 from vidlab.inference import pipeline
 from vidlab.inference.features import Features, cached
-from vidlab.models import Model
+from vidlab.inference.pipeline import Sample
+from vidlab.models import Model, hardware
 from vidlab.models.heads import AttentivePool
 from vidlab.models.loading import open_model
 from vidlab.progress import progress
@@ -36,6 +37,7 @@ class Lesson:
     """What a method learns from, and where it keeps its state meanwhile."""
 
     model: Model
+    views: Views
     train: Features
     validation: LabelledClips
     recipe: Recipe
@@ -43,6 +45,14 @@ class Lesson:
 
     def label(self, example: Example) -> int:
         return self.train.data.classes.index(example.label)
+
+    def pairs(self, samples: Iterable[Sample], epoch: int | None = None) -> Iterator[Pair]:
+        """A long clip has several windows: all of them, or in training another at each epoch."""
+        for sample in samples:
+            if (views := sample.values) is not None:
+                step = next(step for step in (5, 7) if len(views) % step)  # a stride that visits them all
+                chosen = views if epoch is None else [views[epoch * step % len(views)]]
+                yield from ((view.cpu(), self.label(sample.example)) for view in chosen)
 
     def run(self, weights: Iterable[nn.Parameter], *parts: Any, **options: Any) -> list[dict[str, Any]]:
         counts = np.unique(self.train.labels, return_counts=True)[1].tolist()
@@ -59,9 +69,8 @@ def attentive(lesson: Lesson) -> tuple[Weights, list[dict[str, Any]]]:
     """Attention over the frozen backbone's tokens, which are read from the cache at every epoch."""
     model, data = lesson.model, lesson.train.data
 
-    def pairs(clips: LabelledClips) -> Iterator[Pair]:
-        samples = cached(clips, model, "tokens")
-        return ((sample.values[0], lesson.label(sample.example)) for sample in samples if sample.values is not None)
+    def pairs(clips: LabelledClips, epoch: int | None = None) -> Iterator[Pair]:
+        return lesson.pairs(cached(clips, model, lesson.views, "tokens"), epoch)
 
     for tokens, _ in progress(pairs(data), "Encoding tokens", len(data)):
         shape = tokens.shape
@@ -70,7 +79,7 @@ def attentive(lesson: Lesson) -> tuple[Weights, list[dict[str, Any]]]:
     history = lesson.run(
         network.parameters(),
         nn.Sequential(*network.values()),
-        lambda positions, _: pairs(data.only(data[i] for i in positions)) if positions else (),
+        lambda positions, epoch: pairs(data.only(data[i] for i in positions), epoch) if positions else (),
         lambda: pairs(lesson.validation),
     )
     return network.state_dict(), history
@@ -83,17 +92,19 @@ def finetune(lesson: Lesson, method: str, flip: bool) -> tuple[Weights, list[dic
     revision = None if Path(source).is_absolute() else frozen.revision
     model = open_model(source, frozen.device, frozen.dtype, revision)
     changes = unfreeze(model.network, method)
-    model.network.to(model.device)
+    with hardware.needing_memory(f"a second copy of {model.name}"):
+        model.network.to(model.device)
     head = StandardisedHead(lesson.train.vectors, lesson.train.labels).to(model.device)
 
     def load(position: int, epoch: int) -> Pair:
         example, generator = data[position], np.random.default_rng([lesson.recipe.seed, epoch, position])
         video, start, length = example.open(threads=1)
-        times = start + jittered_times(
-            length, checkpoint, generator, shards.CLIPS if isinstance(example, shards.Extracted) else 16
-        )
+        clips = shards.CLIPS if isinstance(example, shards.Extracted) else 16
+        times = start + jittered_times(length, checkpoint, generator, clips, lesson.views)
         clip = video.frames_at(times, short_side=checkpoint.crop * 8 // 7)
-        return augment(clip.pixels, checkpoint.crop, generator, flip=flip), lesson.label(example)
+        return augment(clip.pixels, checkpoint.crop, generator, flip=flip, whole=lesson.views.auto), lesson.label(
+            example
+        )
 
     def readable(position: int, epoch: int) -> Pair:
         try:
@@ -102,10 +113,7 @@ def finetune(lesson: Lesson, method: str, flip: bool) -> tuple[Weights, list[dic
             return next(centred(data[position : position + 1]))
 
     def centred(clips: LabelledClips) -> Iterator[Pair]:
-        samples = pipeline.samples(clips, model, Views())
-        return (
-            (sample.values[0].cpu(), lesson.label(sample.example)) for sample in samples if sample.values is not None
-        )
+        return lesson.pairs(pipeline.samples(clips, model, lesson.views, tiled=False))
 
     at_once = max(1, min(8, 2_500_000 // model.hidden_values))  # keeps a backward pass to about 4 GB
     history = replace(lesson, recipe=replace(lesson.recipe, at_once=at_once)).run(

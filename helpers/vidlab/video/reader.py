@@ -1,7 +1,10 @@
-"""A video file, read by time."""
+"""A video, read by time."""
 
+import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -10,38 +13,90 @@ from numpy.typing import ArrayLike
 
 from vidlab.clip import Clip, resize, scaled
 from vidlab.errors import VideoError, VidlabError
-from vidlab.storage import PathLike
-from vidlab.video import hdr, pyav, torchcodec
-from vidlab.video.index import scan
+from vidlab.storage import PathLike, file_sha256, local
+from vidlab.video import hdr, pyav, stills, torchcodec
+from vidlab.video.containers import explained, file_state
+from vidlab.video.index import Index, scan
+from vidlab.video.stills import Pixels
 
-DECODERS = {"torchcodec": torchcodec.read, "pyav": pyav.read}
-MAX_CLIP_BYTES = 4 << 30
+DECODERS = {"pyav": pyav.read, "torchcodec": torchcodec.read}
 SLACK = 6e-4  # containers round timestamps, Matroska to the millisecond: 2/30 s must still find frame 2
+IN_MEMORY = Path("<frames>")
+Footage = PathLike | Clip | Pixels | Iterable[Pixels]
 
 
 def default_decoder() -> str:
-    """VIDLAB_DECODER if set; otherwise torchcodec where FFmpeg's libraries are present, else PyAV."""
-    return os.environ.get("VIDLAB_DECODER") or ("torchcodec" if torchcodec.works() else "pyav")
+    """VIDLAB_DECODER if set; otherwise PyAV, which alone reports a frame that the decoder had to patch up."""
+    return os.environ.get("VIDLAB_DECODER") or "pyav"
+
+
+def content_digest(path: Path) -> str:
+    """The SHA-256 of a file or a folder of frames, computed once in a process for as long as it stays as it is."""
+    files = stills.frame_files(path) if path.is_dir() else [path]
+    with explained(path):
+        digests = [_digest(file.absolute(), file_state(file)) for file in files]
+    return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+@lru_cache(maxsize=100_000)
+def _digest(path: Path, _: tuple[int, ...]) -> str:
+    return file_sha256(path)
 
 
 class Video:
-    """A video file. Times are seconds from its first frame, as a player shows them.
+    """A video file, a folder of numbered pictures, a `Clip`, or uint8 RGB frames shaped (frames, height, width, 3).
 
-    It holds only an index. Every read opens a decoder of its own, so threads and processes may share it.
+    Times are seconds from its first frame, as a player shows them. `fps` is the rate of frames that carry no times.
+    Of a file it holds only an index, and no two reads share a decoder, so threads and processes may share it.
     `threads` is how many a decoder may use; 0 lets FFmpeg choose.
     """
 
-    def __init__(self, path: PathLike, *, decoder: str | None = None, threads: int = 0) -> None:
-        self.path = Path(path).expanduser()
-        self.decoder = decoder or default_decoder()
-        self.threads = threads
+    def __init__(
+        self, path: Footage, *, fps: float | None = None, decoder: str | None = None, threads: int = 0
+    ) -> None:
+        self.path = local(path) if isinstance(path, str | os.PathLike) else IN_MEMORY
+        self.decoder, self.threads = decoder or default_decoder(), threads
         if self.decoder not in DECODERS:
             raise VidlabError(f"decoder {self.decoder!r}: choose {' or '.join(DECODERS)}")
         if self.decoder == "torchcodec" and not torchcodec.works():
             raise VidlabError("torchcodec cannot load FFmpeg's libraries; install FFmpeg, or use pyav")
-        self._index = scan(self.path)
-        self.times, self.duration, self.codec = self._index.times, self._index.duration, self._index.codec
-        self.height, self.width = self._index.size
+        self._frames: Index | list[Path] | torch.Tensor
+        self._source = None if self.path is IN_MEMORY else self.path.absolute()
+        if isinstance(path, Clip):
+            self._frames, self._source, self.codec = path.pixels, path.source, "raw"
+            self.height, self.width = path.pixels.shape[-2:]
+            # Its frames play in the order that it holds them, even if their times run backwards or repeat.
+            steps = np.abs(np.diff(path.times))
+            usual = float(np.median(steps[steps > 0])) if steps.any() else 1 / stills.rate(fps)
+            self.times = np.r_[0, np.where(steps > 0, steps, usual).cumsum()]
+            self.duration = float(self.times[-1] + usual)
+        elif not isinstance(path, str | os.PathLike):
+            self._frames, self.codec = stills.stacked(path), "raw"
+            self.height, self.width = self._frames.shape[-2:]
+            self._evenly(len(self._frames), stills.rate(fps))
+        elif self.path.is_dir():
+            self._frames, self.codec = stills.frame_files(self.path.absolute()), "pictures"
+            self.height, self.width = stills.read_picture(self._frames[0]).shape[-2:]
+            self._evenly(len(self._frames), stills.rate(fps))
+        else:
+            self._frames = index = scan(self.path)
+            self.times, self.duration, self.codec = index.times, index.duration, index.codec
+            self.height, self.width = index.size
+
+    def _evenly(self, count: int, fps: float) -> None:
+        self.times, self.duration = np.arange(count) / fps, count / fps
+
+    @cached_property
+    def digest(self) -> str:
+        """What tells this video's content from any other's."""
+        if isinstance(self._frames, Index):
+            return content_digest(self._frames.path)
+        if isinstance(self._frames, list):
+            return f"{content_digest(self._frames[0].parent)} in {self.duration} s"
+        digest = hashlib.sha256(repr(self._frames.shape).encode() + self.times.tobytes())
+        for frame in self._frames:
+            digest.update(frame.contiguous().numpy().data)
+        return digest.hexdigest()
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -57,8 +112,8 @@ class Video:
     @property
     def keyframe_times(self) -> np.ndarray:
         """The moments that decoding can start from."""
-        stamps = self._index.stamps
-        return np.zeros(1) if stamps is None else self.times[np.isin(stamps, self._index.keyframes[:, 0])]
+        index = self._frames
+        return self.times[np.sort(index.frames[index.keys])] if isinstance(index, Index) else np.empty(0)
 
     def frames_at(self, seconds: ArrayLike, *, short_side: int | None = None, mode: str = "bilinear") -> Clip:
         """The frame on screen at each time, in the order asked. A time outside the video is an error.
@@ -67,17 +122,17 @@ class Video:
         """
         numbers = self._on_screen(seconds)
         height, width = size = self._size(short_side)
-        if len(numbers) * 3 * height * width > MAX_CLIP_BYTES:
+        if len(numbers) * 3 * height * width > stills.MAX_BYTES:
             raise VideoError(
                 f"{self.path}: {len(numbers):,} frames of {width}x{height} pass the limit of "
-                f"{MAX_CLIP_BYTES >> 30} GB for one clip; give short_side, or use stream()"
+                f"{stills.MAX_BYTES >> 30} GB for one clip; give short_side, or use stream()"
             )
         pixels = torch.empty(len(numbers), height, width, 3, dtype=torch.uint8).permute(0, 3, 1, 2)
         distinct = np.unique(numbers)
         for number, frame in zip(distinct, self._decode(distinct, size, mode), strict=True):
             for place in np.flatnonzero(numbers == number):
                 pixels[place] = frame[0]
-        return Clip(pixels, self.times[numbers], self._index.path)
+        return Clip(pixels, self.times[numbers], self._source)
 
     def stream(
         self, seconds: ArrayLike | None = None, *, short_side: int | None = None, mode: str = "bilinear"
@@ -89,7 +144,7 @@ class Video:
         distinct, repeats = np.unique(numbers, return_counts=True)
         frames = self._decode(distinct, self._size(short_side), mode)
         for number, count, frame in zip(distinct, repeats, frames, strict=True):
-            yield from [Clip(frame, self.times[[number]], self._index.path)] * count
+            yield from repeat(Clip(frame, self.times[[number]], self._source), count)
 
     def _on_screen(self, seconds: ArrayLike) -> np.ndarray:
         times = np.asarray(seconds, dtype=float).ravel()
@@ -106,9 +161,16 @@ class Video:
         return scaled(self.height, self.width, short_side)
 
     def _decode(self, numbers: np.ndarray, size: tuple[int, int], mode: str) -> Iterator[torch.Tensor]:
-        for frame in DECODERS[self.decoder](self._index, numbers.tolist(), self.threads):
+        held, wanted = self._frames, numbers.tolist()
+        if isinstance(held, Index):
+            frames = DECODERS[self.decoder](held, wanted, self.threads)
+        elif isinstance(held, list):
+            frames = stills.read_pictures(held, wanted, (self.height, self.width))
+        else:
+            frames = (held[number] for number in wanted)
+        for frame in frames:
             frame = resize(frame[None], size, mode)
-            yield hdr.to_sdr(frame, self._index.transfer) if self._index.hdr else frame
+            yield hdr.to_sdr(frame, held.transfer) if isinstance(held, Index) and held.hdr else frame
 
     def __repr__(self) -> str:
         return (
@@ -117,5 +179,5 @@ class Video:
         )
 
 
-def as_video(video: PathLike | Video) -> Video:
+def as_video(video: Footage | Video) -> Video:
     return video if isinstance(video, Video) else Video(video)

@@ -7,7 +7,7 @@ import torch
 
 from vidlab.storage import ASSETS
 from vidlab.video import pyav
-from vidlab.video.index import Index
+from vidlab.video.index import LONG, Index
 
 
 @cache
@@ -36,8 +36,10 @@ def _verified(index: Index, numbers: Sequence[int], threads: int) -> Iterator[to
     """Frames for as long as each carries the timestamp asked for."""
     from torchcodec.decoders import VideoDecoder
 
-    # In MPEG streams it returns later frames than asked for, or, for HEVC, grey ones with the right stamp.
-    if index.stamps is None or index.container.startswith("mpeg"):
+    # It trusts the container. Outside MP4, or from a false keyframe, it can give wrong frames with the right stamps.
+    plain = index.container.startswith("mov") and not (index.damaged or index.orientation.mirrored)
+    # And each decoder that it makes reads the whole file again.
+    if index.stamps is None or not plain or len(index.times) >= LONG or not pyav.jumps_are_sound(index, numbers):
         return
     try:
         decoder = VideoDecoder(
@@ -51,5 +53,5 @@ def _verified(index: Index, numbers: Sequence[int], threads: int) -> Iterator[to
             if round(frame.pts_seconds / index.time_base) != index.stamps[number]:
                 return
             yield frame.data
-    except (RuntimeError, ValueError, IndexError):
+    except (RuntimeError, ValueError, IndexError, TypeError):  # TypeError: a name that is not UTF-8
         return
