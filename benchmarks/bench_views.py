@@ -21,9 +21,8 @@ for _ in range(3):
         took, result = timed(lambda: vidlab.evaluate(data, model, views=views))
         times.append(took)
         right[views] = round(result.top1.value * result.clips)
-print(
-    f"right: {right}; seconds a clip: { {views: round(float(np.median(s)) / len(data), 3) for views, s in seconds.items()} }"
-)
+each = {views: round(float(np.median(times)) / len(data), 3) for views, times in seconds.items()}
+print(f"right: {right}; seconds a clip: {each}")
 target("clips lost by auto", right["1x1"] - right["auto"], "<=", 1)
 target("time of auto / 1x1", np.median(seconds["auto"]) / np.median(seconds["1x1"]), "<=", 1.1)
 

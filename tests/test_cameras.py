@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import footage
+import rtsp
 import vidlab
 from footage import Brightness
 from vidlab.cameras import Camera, File, Pushed, Stream, as_source
@@ -177,3 +178,42 @@ def test_a_refusal_never_quotes_the_password():
 )
 def test_no_part_of_a_password_is_in_a_name(rest):
     assert Stream(f"rtsp://{rest}").name in ("rtsp://host", "rtsp://hidden")
+
+
+@pytest.mark.parametrize("reset", [False, True])
+def test_an_rtsp_camera_that_hangs_up_is_reconnected_and_then_given_up_loudly(tmp_path, capsys, reset):
+    seen = []
+    with rtsp.camera(footage.write(tmp_path / "a.h264", 45, bf="0"), 2, reset) as address:  # noqa: SIM117
+        with pytest.raises(VideoError, match=r"rtsp://127.0.0.1:\d+: lost, and not back within 1.5 s") as raised:
+            for frame in Stream(address, patience=1.5).frames(threading.Event()):
+                seen += footage.numbers(vidlab.Clip(frame.pixels[None], [0]))
+    assert seen.count(20) == seen.count(40) == 2
+    assert "reconnecting" in (said := capsys.readouterr().err)
+    assert "hunter2" not in said + "".join(traceback.format_exception(raised.value))
+
+
+def test_an_http_camera_that_closes_is_reconnected_and_then_given_up_loudly():
+    visits = []
+
+    def respond(request):
+        visits.append(1)
+        motion_jpeg(request, 20, None) if len(visits) < 3 else request.send_error(503)
+
+    with serving(respond) as address, pytest.raises(VideoError, match="lost, and not back"):
+        list(vidlab.watch(Stream(address, patience=1.5), Brightness(), window=0.25))
+    assert len(visits) > 2
+
+
+def test_a_camera_is_first_opened_on_the_calling_thread_and_again_if_it_drops(monkeypatch):
+    made, threads = plug_in(monkeypatch, "obliging"), []
+    opener = cv2.VideoCapture
+    monkeypatch.setattr(
+        cv2, "VideoCapture", lambda *given: threads.append(threading.current_thread()) or opener(*given)
+    )
+    with closing(iter(vidlab.watch(7, Brightness(), window=0.1))) as windows:
+        next(windows)
+        (first := made[-1]).temper = "jams"
+        while made[-1] is first:
+            next(windows)
+        next(windows)
+    assert (threads[0], first.released) == (threading.current_thread(), True)

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import pytest
 from nbformat.v4 import new_output
 
 import vidlab
@@ -53,3 +54,20 @@ def test_a_message_does_not_run_on_from_a_progress_bar(capsys):
         vidlab.progress.say("second")
     first, second, _ = capsys.readouterr().err.split("\n")
     assert (first, "Working" in second, second.split("\r")[-1]) == ("first", True, "second")
+
+
+@pytest.mark.parametrize("pair", [("café", "cafè"), ("Größe", "Grüße"), ("射箭", "跑步"), ("رماية", "سباحة")])
+def test_any_script_is_legible_on_a_sheet(pair):
+    clip = Video(vidlab.demo_clip()).frames_at([0])
+    first, second = (vidlab.show({title: clip}).image.tobytes() for title in pair)
+    assert first != second  # as rows of empty boxes would not be
+
+
+def test_a_lone_series_and_thirty_classes_are_named():
+    def words(chart):
+        return set(ElementTree.fromstring(vidlab.drawing.svg(chart.option, 760, chart.height)).itertext())
+
+    assert "archery" in words(charts.lines({"archery": {0: 1, 1: 2}}, "title", "x", "y"))
+    assert "archery" in words(charts.timeline({"found": [vidlab.Span(0, 1, "archery")]}, 2, "title"))
+    names = [f"class {number}" for number in range(30)]
+    assert set(names) <= words(charts.heatmap(pd.DataFrame(np.eye(30), names, names), "title"))

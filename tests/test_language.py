@@ -15,7 +15,7 @@ from footage import fade, write
 from vidlab import Clip, Span, captions
 from vidlab.answering import Answer, topic
 from vidlab.data import Example, reels
-from vidlab.data.questions import make_questions, read_questions
+from vidlab.data.questions import Question, make_questions, read_questions
 from vidlab.errors import DataError
 from vidlab.models import checkpoints
 from vidlab.quiz import quiz, was_read
@@ -256,3 +256,36 @@ def test_a_clip_that_the_judge_cannot_read_is_left_out_with_its_caption(setting)
     for few in ([a, lost], []):
         with pytest.raises(DataError, match="two readable clips"):
             captions.Captions(few).scores(setting[2])
+
+
+@pytest.mark.parametrize(
+    ("question", "sides"),
+    [
+        ("Who is standing next to the car?", []),
+        ("What is in the next room?", []),
+        ("Who is chasing after the ball?", []),
+        ('Where do we see "the day before"?', []),
+        ("What happens next?", [1]),
+        ("What does the man next to the car do before he leaves?", [-1]),
+        ("Where does she go after the dog barks?", [1]),
+        ("What is the next step?", [1]),
+    ],
+)
+def test_only_words_of_time_move_the_search(question, sides):
+    assert vidlab.answering._sides(question) == sides
+
+
+def test_words_of_place_stay_in_the_topic():
+    assert topic("Who is standing next to the car on the second floor?") == "standing next to car on second floor"
+
+
+def test_every_input_is_seen_or_the_question_is_reported(small):
+    path, reader, index = vidlab.demo_clip(), small("qwen3_vl"), small("clip")
+    parts = [Example(path, start=0, end=6), *(Example(path, start=6 + n / 4, end=6.2 + n / 4) for n in range(4))]
+    for policy in ("uniform", "adaptive"):
+        seen = vidlab.ask(parts, "what", "a,b", reader, frames=5, policy=policy, index=index).evidence
+        assert all(any(part.start - 0.04 <= at <= part.end for at in seen) for part in parts)
+    questions = [Question(tuple(parts[:count]), "what", ("a", "b"), "a") for count in (4, 5)]
+    assert vidlab.quiz.quiz(questions, reader, frames=4, index=index).failures == [
+        "question 1: has 5 inputs, and the budget is 4 frames"
+    ]

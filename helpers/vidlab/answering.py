@@ -43,7 +43,7 @@ _IN_TIME = (
 )
 TIMELESS = re.compile(
     rf"\b(?:(?:next|{'|'.join(ORDINALS)})(?!{_CLAUSE_ENDS}|\s+(?:{_IN_TIME})\b)|(?<=\ba )second|next(?= in line)"
-    r"|(?:(?:look|chas|nam|run|ran|go|clean)\w*(?: up)?) after(?= (?:the|a|an|his|her|their|him|them)\b(?!.*ing\b))"
+    r"|(?:(?:look|chas|nam|run|ran|clean)\w*(?: up)?) after(?= (?:the|a|an|his|her|their|him|them)(?: \w+)?[?.])"
     r"|(?:stand\w*|stood|kneel\w*|bow\w*) before(?= (?:the|a|an) \w+[?.]))\b",
     re.IGNORECASE,
 )

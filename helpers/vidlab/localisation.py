@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 import torch
+from scipy.special import expit
 
 from vidlab.activity import Gate
 from vidlab.boundaries import find_boundaries
@@ -21,7 +22,8 @@ from vidlab.storage import PathLike
 from vidlab.streaming import Watch
 from vidlab.video.reader import Footage
 
-LENIENCY = 3.0  # odds by which one frame is given the benefit of the doubt, since a span needs several
+STANDS_OUT = 1.5  # standard deviations above everyday alternatives at which a label ties with background
+CONFIRMED = 0.6  # the share of the threshold that a label's presence must reach, in two of its span's frames
 CHANGE, CHANGE_AT_BOUNDARY = 1.5, 0.3  # in the units of a label's gain: log-odds times seconds
 
 
@@ -36,6 +38,14 @@ class Evidence:
     present: np.ndarray
     moving: np.ndarray
     start: float = 0.0
+    presence: np.ndarray | None = None  # against everyday alternatives, where `present` only ranks the moments
+
+    def confirms(self, span: Span, threshold: float) -> bool:
+        """Whether the label is really there, and does not merely fit this stretch better than most things do."""
+        if self.presence is None:
+            return True
+        own = self.presence[self.rows(span.start, span.end), self.labels.index(str(span.label))]
+        return np.sort(own)[-2:][0] >= CONFIRMED * threshold
 
     def span(self, start: float, end: float, label: int) -> Span:
         inside = self.rows(start, end)
@@ -57,19 +67,19 @@ def evidence(video: Footage, labels: Labels | None, model: Model | PathLike = "s
     names = model.vocabulary(given)
     if isinstance(model, SingleFrame):
         index = timeline(example, model)
-        match, present = matches(index.vectors, model, names)
+        match, presence = matches(index.vectors, model, names)
         behind = match - match.max(axis=1, keepdims=True)  # two labels that fit alike are both present, not both half
-        present = LENIENCY * present / (1 + (LENIENCY - 1) * present) * np.exp(2 * behind)
+        present = expit(2 * (match - STANDS_OUT)) * np.exp(2 * behind)
         times, motion, start, end = index.times, index.motion, index.start, index.end
     else:
         watch = Watch(example, model, given, step=0.5)
         rows = [((w.start + w.end) / 2, w.motion, w.evidence) for w in progress(watch, "Watching")]
         times, motion, present = map(np.array, zip(*rows, strict=True))
         present = present / (present + Gate().threshold_for(len(names)))
-        start, end = watch.source.start, watch.source.end
+        start, end, presence = watch.source.start, watch.source.end, None  # a window's evidence includes it
         if given:  # a fixed head scores all of its classes; report those asked for
             present, names = present.take(positions(given, names), axis=1), given
-    return Evidence(str(example.path), end, names, times, present, motion >= Gate().motion / 3, start)
+    return Evidence(str(example.path), end, names, times, present, motion >= Gate().motion / 3, start, presence)
 
 
 def locate(
@@ -94,7 +104,7 @@ def locate(
     edges = [seen.start, *_boundaries(video), seen.end]
     if ordered:
         return _align(seen, positions(steps, seen.labels), edges, threshold)
-    return _segments(seen, edges, threshold)
+    return Spans(span for span in _segments(seen, edges, threshold) if seen.confirms(span, threshold))
 
 
 def _boundaries(video: Example) -> list[float]:

@@ -101,11 +101,11 @@ def _without_header(file: Path, locate: Locator, otherwise: NoHeader) -> Iterato
 
 
 def _separator(lines: list[str], locate: Locator) -> str | None:
-    """The one before which some line names a video."""
+    """The one before which some line names a video. None if the first row is a header of other columns."""
     for separator in f"{SEPARATORS} ":
-        for line in lines[:1000]:
-            if len(cells := _cells(line, separator, locate)) > 1 and cells[0] and _is_clip(cells[0], locate):
-                return separator
+        paths = [cells[0] for line in lines[:1000] if len(cells := _cells(line, separator, locate)) > 1 and cells[0]]
+        if any(_is_clip(path, locate) for path in paths):
+            return separator if re.search(r"[./\\\d]", paths[0]) or _is_clip(paths[0], locate) else None
     return None
 
 
