@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import vidlab
+from vidlab.activity import Window
 from vidlab.data import Example, reels
 from vidlab.errors import ModelError
 from vidlab.models.alternatives import EVERYDAY, presence
@@ -54,3 +55,13 @@ def test_absent_things_with_real_weights(real):
     assert not any(
         window.label for window in vidlab.watch(vidlab.demo_clip(), real("xclip"), "swimming,knitting", step=2)
     )
+
+
+@pytest.mark.parametrize("others", [0, 1, 20])
+def test_more_labels_neither_lower_the_bar_nor_split_the_score(others):
+    def label(present):
+        scores = vidlab.Scores(tuple(map(str, range(others + 1))), np.full(others + 1, 1 / (others + 1)))
+        window = Window(0, 2, None, 0, scores, 1.0, present=np.full(others + 1, present))
+        return next(vidlab.Gate().apply([window])).label
+
+    assert (label(0.55), label(0.65)) == (None, "0")

@@ -34,10 +34,14 @@ class Window:
 
     @property
     def evidence(self) -> np.ndarray:
-        """For each label, the chance that it is the best of them and is really there."""
-        if self.present is None or len(self.present) == 1:
-            return self.scores.probabilities
-        return self.scores.probabilities * self.present
+        """What the gate reads. The best label has its presence, however many others there are, and the rest less."""
+        choice = self.scores.probabilities
+        return choice if self.present is None else self.present * choice / (choice.max() or 1)
+
+    @property
+    def outcomes(self) -> int:
+        """How many things that evidence decides among: the labels, or a label and its absence."""
+        return len(self.scores.labels) if self.present is None else 2
 
 
 def thumbnail(pixels: torch.Tensor) -> np.ndarray:
@@ -63,7 +67,7 @@ class Gate:
 
     An event starts once `motion` of the picture changes and a label's score, smoothed over `smoothing` seconds,
     reaches `threshold`. It lasts until either falls below `release` times that. The default threshold is a fifth
-    of the way from chance to certainty, and a half for a lone label.
+    of the way from chance to certainty.
     """
 
     threshold: float | None = None
@@ -75,10 +79,8 @@ class Gate:
         if not all(0 <= value <= 1 for value in (self.threshold or 0, self.motion, self.release)) or self.smoothing < 0:
             raise VidlabError(f"{self}: threshold, motion and release run from 0 to 1, and smoothing from 0 up")
 
-    def threshold_for(self, labels: int) -> float:
-        if self.threshold is not None:
-            return self.threshold
-        return 0.2 + 0.8 / labels if labels > 1 else 0.5
+    def threshold_for(self, outcomes: int) -> float:
+        return 0.2 + 0.8 / outcomes if self.threshold is None else self.threshold
 
     def apply(self, windows: Iterable[Window]) -> Iterator[Window]:
         """The same windows, each labelled from itself and those before it."""
@@ -90,7 +92,7 @@ class Gate:
             else:
                 kept = np.exp((previous.end - window.end) / self.smoothing) if self.smoothing else 0.0
                 smooth = kept * smooth + (1 - kept) * raw
-            threshold, best = self.threshold_for(len(labels)), int(smooth.argmax())
+            threshold, best = self.threshold_for(window.outcomes), int(smooth.argmax())
             if held is not None and (
                 smooth[held] < self.release * max(threshold, smooth[best]) or window.motion < self.release * self.motion
             ):

@@ -87,7 +87,7 @@ def fit_gate(idle: Iterable[Window], per_hour: float = 0, gate: Gate | None = No
     windows, gate = list(idle), gate or Gate()
     if not windows:
         raise DataError("the idle footage is too short to hold a window")
-    lowest = gate.threshold_for(len(windows[0].scores.labels))
+    lowest = gate.threshold_for(windows[0].outcomes)
     candidates = [replace(gate, threshold=round(float(each), 3)) for each in np.arange(lowest, 0.9, 0.025)]
     candidates += [
         replace(gate, threshold=round(lowest, 3), motion=round(float(each), 4))

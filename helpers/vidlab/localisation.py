@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy.special import expit
 
-from vidlab.activity import Gate
+from vidlab.activity import Gate, Window
 from vidlab.boundaries import find_boundaries
 from vidlab.data import Example, as_example
 from vidlab.errors import VidlabError
@@ -23,7 +23,7 @@ from vidlab.streaming import Watch
 from vidlab.video.reader import Footage
 
 STANDS_OUT = 1.5  # standard deviations above everyday alternatives at which a label ties with background
-CONFIRMED = 0.6  # the share of the threshold that a label's presence must reach, in two of its span's frames
+CONFIRMED = 0.4  # the share of the threshold that a label's presence must reach somewhere in its span
 CHANGE, CHANGE_AT_BOUNDARY = 1.5, 0.3  # in the units of a label's gain: log-odds times seconds
 
 
@@ -45,7 +45,7 @@ class Evidence:
         if self.presence is None:
             return True
         own = self.presence[self.rows(span.start, span.end), self.labels.index(str(span.label))]
-        return np.sort(own)[-2:][0] >= CONFIRMED * threshold
+        return own.max() >= CONFIRMED * threshold
 
     def span(self, start: float, end: float, label: int) -> Span:
         inside = self.rows(start, end)
@@ -73,13 +73,18 @@ def evidence(video: Footage, labels: Labels | None, model: Model | PathLike = "s
         times, motion, start, end = index.times, index.motion, index.start, index.end
     else:
         watch = Watch(example, model, given, step=0.5)
-        rows = [((w.start + w.end) / 2, w.motion, w.evidence) for w in progress(watch, "Watching")]
+        rows = [((w.start + w.end) / 2, w.motion, _even(w)) for w in progress(watch, "Watching")]
         times, motion, present = map(np.array, zip(*rows, strict=True))
-        present = present / (present + Gate().threshold_for(len(names)))
         start, end, presence = watch.source.start, watch.source.end, None  # a window's evidence includes it
         if given:  # a fixed head scores all of its classes; report those asked for
             present, names = present.take(positions(given, names), axis=1), given
     return Evidence(str(example.path), end, names, times, present, motion >= Gate().motion / 3, start, presence)
+
+
+def _even(window: Window) -> np.ndarray:
+    """A window's evidence, with its odds scaled so that what would just start an event is a half."""
+    start = Gate().threshold_for(window.outcomes)
+    return window.evidence * (1 - start) / (window.evidence * (1 - start) + (1 - window.evidence) * start)
 
 
 def locate(

@@ -13,7 +13,7 @@ from vidlab.tables import Table, table_of
 class Span:
     """From `start` to `end` in seconds, with what happens there if that is known.
 
-    `key_time` is the moment that shows it best. A search marks a span `weak` if it probably does not show the words.
+    `key_time` is the moment that shows it best. A search marks a span `weak` if it shows no clear sign of the words.
     """
 
     start: float
@@ -56,7 +56,7 @@ class Spans(Table, list[Span]):
 
     def _caption(self) -> str:
         if self and all(span.weak for span in self):
-            return "Every match is weak: this is probably not in the footage."
+            return "Every match is weak: the model sees no clear sign of this in the footage."
         return "" if self else "Nothing found."
 
 

@@ -22,7 +22,7 @@ vidlab.show(scores)
 #
 # ## What went in
 #
-# The model never saw a video. It saw eight small squares.
+# The model never saw a video. It saw eight small squares, each the whole picture squashed.
 
 # %%
 from vidlab.lessons.seen import as_seen
@@ -33,7 +33,7 @@ print(f"{len(clip)} of {len(video)} frames")
 
 # %% [markdown]
 # The flip lasts under a second, so it can fall between two frames. The rest of the recipe is short enough to write
-# out: crop the frames, get one number for each label (its *logit*), and turn the logits into probabilities.
+# out: shrink the frames, get one number for each label (its *logit*), and turn the logits into probabilities.
 
 # %%
 views = model.prepare(clip)  # (views, frames, colours, height, width)
@@ -176,7 +176,7 @@ vidlab.list_models().drop(columns="hub_id").astype(object).fillna("").set_index(
 #
 # ## Findings
 #
-# - A video model reads a handful of cropped frames, and always names something.
+# - A video model reads a handful of small frames, and always names something.
 # - It gives an answer even when nothing moves and nobody is there.
 # - Decoding is part of the bill.
 #

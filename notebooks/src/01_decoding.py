@@ -4,10 +4,12 @@
 # *About 10 seconds on 2 CPU cores. No download.*
 
 # %%
+import numpy as np
+
 import vidlab
 
-video = vidlab.Video(vidlab.demo_clip())
-clip = video.frames_at([0.0, 5.4, 5.8, 6.2])
+video = vidlab.Video(vidlab.demo_clip())  # or a path of your own
+clip = video.frames_at(video.duration * np.array([0, 0.7, 0.75, 0.8]))
 vidlab.show(clip)
 video
 
@@ -36,8 +38,9 @@ import av
 from vidlab import charts
 
 with av.open(video.path) as file:
-    sizes = {float(packet.pts * packet.time_base): packet.size / 1000 for packet in file.demux(video=0) if packet.size}
-charts.lines({"size": dict(sorted(sizes.items()))}, "Size of each frame in the file", "seconds", "kB", "The demo clip")
+    packets = sorted((packet.pts or 0, packet.size / 1000) for packet in file.demux(video=0) if packet.size)
+sizes = {time: size for time, (_, size) in zip(video.times[::-1], packets[::-1], strict=False)}
+charts.lines({"size": sizes}, "Size of each frame in the file", "seconds", "kB", video.path.name)
 
 # %% [markdown]
 # The spikes are **keyframes**, which are whole pictures. Every other frame only says how it differs from its
@@ -50,19 +53,20 @@ charts.lines({"size": dict(sorted(sizes.items()))}, "Size of each frame in the f
 def frame_at(path, seconds):
     with av.open(path) as file:
         stream = file.streams.video[0]
-        file.seek(int(seconds / stream.time_base), stream=stream)  # lands on the keyframe before
+        goal, on_screen = (stream.start_time or 0) + seconds / stream.time_base, None
+        file.seek(int(goal), stream=stream)  # lands on the keyframe before
         for frame in file.decode(stream):
-            if frame.time > seconds:
+            if on_screen and frame.pts > goal:
                 break
             on_screen = frame
     return on_screen.to_ndarray(format="rgb24")
 
 
 # %%
-import numpy as np
-
-ours = video.frames_at([5.01]).pixels[0].permute(1, 2, 0).numpy()
-assert np.abs(frame_at(video.path, 5.01).astype(int) - ours).mean() < 1  # decoders round colours differently
+moment = 0.65 * video.duration
+by_hand, ours = frame_at(video.path, moment), video.frames_at([moment]).pixels[0].permute(1, 2, 0).numpy()
+same = by_hand.shape == ours.shape and np.abs(by_hand.astype(int) - ours).mean() < 1
+print("The same frame as Video gives." if same else "Not what Video gives: this file holds one of the traps below.")
 
 # %% [markdown]
 # ## What one frame costs
@@ -81,8 +85,8 @@ def milliseconds(work):
     return 1000 * min(repeat(work, number=1, repeat=3))
 
 
-cost = {t: milliseconds(lambda t=t: frame_at(video.path, t)) for t in np.linspace(0.05, 7.6, PROBES)}
-note = "The demo clip; dashed lines are keyframes"
+cost = {t: milliseconds(lambda t=t: frame_at(video.path, t)) for t in np.linspace(0, video.times[-1], PROBES)}
+note = f"{video.path.name}; dashed lines are keyframes"
 charts.lines({"cost": cost}, "Time to fetch one frame", "seconds", "milliseconds", note, marks=video.keyframe_times)
 
 # %% [markdown]
@@ -90,14 +94,14 @@ charts.lines({"cost": cost}, "Time to fetch one frame", "seconds", "milliseconds
 # much as decoding all of it, and that asking for them one at a time can cost more.
 
 # %%
-times = np.linspace(0.5, 7.5, 16)
+times = (np.arange(16) + 0.5) * video.duration / 16
 ways = {
     "every frame": milliseconds(lambda: sum(1 for _ in video.stream())),
     "16 frames, one call each": milliseconds(lambda: [video.frames_at([t]) for t in times]),
     "16 frames, one call": milliseconds(lambda: video.frames_at(times)),
-    "16 frames in a row": milliseconds(lambda: video.frames_at(4 + np.arange(16) / 30)),
+    "16 frames in a row": milliseconds(lambda: video.frames_at(video.times[len(video) // 2 :][:16])),
 }
-charts.bars(ways, "Four ways to read a clip", "milliseconds", f"The demo clip, with {video.decoder}")
+charts.bars(ways, "Four ways to read a clip", "milliseconds", f"{video.path.name}, with {video.decoder}")
 
 # %% [markdown]
 # Ask for all your frames in one call. For large video, also pass `short_side`, which shrinks each frame as it is
@@ -109,8 +113,8 @@ video.frames_at(times, short_side=224)
 # %% [markdown]
 # ## Why seconds, and not frame numbers
 #
-# Phones and screen recorders change their frame rate as they go. Let us make such a file: the first four seconds
-# at 30 frames a second, and the rest at 5.
+# Phones and screen recorders change their frame rate as they go. Let us make such a file: the first half keeps
+# every frame, and the rest only one in six.
 
 # %%
 import tempfile
@@ -118,38 +122,43 @@ from fractions import Fraction
 from pathlib import Path
 
 folder = tempfile.TemporaryDirectory()
-with av.open(video.path) as source, av.open(path := Path(folder.name, "uneven.mp4"), "w") as target:
-    stream = target.add_stream("libx264", 30, {"preset": "ultrafast"}, width=640, height=360)
-    for number, frame in enumerate(source.decode(video=0)):
-        if number < 120 or number % 6 == 0:
-            frame.pts, frame.time_base = number, Fraction(1, 30)
-            target.mux(stream.encode(frame))
+kept = [time for number, time in enumerate(video.times) if number < len(video) / 2 or number % 6 == 0]
+with av.open(path := Path(folder.name, "uneven.mp4"), "w") as target:
+    stream = target.add_stream("libx264", options={"preset": "ultrafast"}, width=320, height=180)
+    stream.cctx.time_base = Fraction(1, 1000)
+    for each in video.stream(kept, short_side=180):
+        frame = av.VideoFrame.from_ndarray(each.pixels[0].permute(1, 2, 0).contiguous().numpy(), "rgb24")
+        frame.pts, frame.time_base = round(1000 * each.times[0]), Fraction(1, 1000)
+        target.mux(stream.encode(frame))
     target.mux(stream.encode())
 uneven = vidlab.Video(path)
 
 # %%
-wanted = np.array([1.0, 3.0, 5.0, 7.0])
+wanted = kept[-1] * np.array([1, 3, 5, 7]) / 8
+print("Asked for", wanted.round(2), "seconds")
 by_number = uneven.times[(wanted * uneven.fps).astype(int)]  # the usual "frame = time x fps"
 vidlab.show({"by time": video.frames_at(uneven.frames_at(wanted).times), "by time x fps": video.frames_at(by_number)})
 
 # %% [markdown]
-# Both rows asked for 1, 3, 5 and 7 seconds. The stamps show what each really got. Multiplying by the average frame
+# Both rows asked for the same four moments. The stamps show what each really got. Multiplying by the average frame
 # rate raises no error; it just hands the model other moments.
 #
 # Real files hold more traps of this silent kind. `Video` deals with each of them.
 #
 # | In the file | A naive reader gives | `Video` gives |
 # |---|---|---|
-# | A phone's rotation tag | people lying on their side | upright frames |
+# | A rotation or mirror tag | people lying on their side | what a player shows |
 # | Pixels that are not square | squeezed people | the shape a player shows |
 # | HDR | washed-out colours | ordinary colours |
 # | No frame count, or a wrong one | a crash at the end | the frames that are there |
 # | A clock that starts after zero | the first frame, again and again | times from the first frame |
+# | A keyframe that is not a whole picture | a later frame, or a grey one | the frame asked for |
+# | Damage in the middle | frozen or smeared frames | an error, with the time |
 #
 # A file that cannot be read gets an error that says why.
 
 # %%
-(broken := Path(folder.name, "half.mp4")).write_bytes(video.path.read_bytes()[:200_000])
+(broken := Path(folder.name, "half.mp4")).write_bytes(vidlab.demo_clip().read_bytes()[:200_000])
 try:
     vidlab.Video(broken)
 except vidlab.VidlabError as error:
@@ -165,14 +174,14 @@ folder.cleanup()
 #
 # ## Limits
 #
-# These timings are for one small H.264 clip with a keyframe every two seconds. HEVC, AV1 and 4K cost several times
-# more. vidlab decodes with torchcodec where FFmpeg is installed and with PyAV elsewhere, both on the CPU.
+# The demo is one small H.264 clip with a keyframe every two seconds. HEVC, AV1 and 4K cost several times more. vidlab
+# decodes with PyAV, on the CPU.
 #
 # ## Exercises
 #
-# 1. Open a video from your phone and print `keyframe_times`. Predict its sawtooth, then measure it.
-# 2. Time `frames_at(times)` on `Video(path, decoder="pyav")`, which skips frames that no other frame depends on.
-#    Compare it with the third bar above.
+# 1. Put a video from your phone in the first cell. Predict its sawtooth from `keyframe_times`, then run the rest.
+# 2. `Video` skips frames that no other frame depends on. Set `stream.cctx.skip_frame = "NONREF"` in `frame_at`. What
+#    does it save, and what goes wrong?
 
 # %% [markdown]
 # ---

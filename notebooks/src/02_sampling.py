@@ -60,14 +60,15 @@ charts.lines(curves, "The answer depends on when you look", "middle of the windo
 #
 # ## Sampling in space
 #
-# The model also wants a square, so the sides of a wide picture are thrown away. Three crops cover the width.
+# The model also wants a square. Papers cut one from the centre, which throws away 44% of a 16:9 picture, or three
+# that cover the width. vidlab's default squashes the whole picture instead: people get thinner, but nobody is lost.
 
 # %%
 from dataclasses import replace
 
 clip = video.frames_at(centres)
 crops = dict(zip(["left", "centre", "right"], model.prepare(clip, crops=3), strict=True))
-crops = {side: replace(clip, pixels=pixels) for side, pixels in crops.items()}
+crops = {side: replace(clip, pixels=pixels) for side, pixels in (crops | {"whole": model.prepare(clip)[0]}).items()}
 vidlab.show({f"{side}: {model.scores(crop).label}": crop for side, crop in crops.items()})
 
 # %% [markdown]
@@ -86,10 +87,13 @@ averaged = model.logits(views).softmax(dim=-1).mean(dim=0)
 assert np.allclose(averaged, vidlab.classify(video, model, views="4x3")[0].probabilities, atol=0.02)
 
 # %%
-by_views = {views: vidlab.classify(video, model, views=views)[0].top(1)[0] for views in ["1x1", "1x3", "4x1", "4x3"]}
+choices = ["auto", "1x1", "1x3", "4x1", "4x3"]
+by_views = {views: vidlab.classify(video, model, views=views)[0].top(1)[0] for views in choices}
 pd.DataFrame(by_views.values(), by_views, ["label", "probability"]).round(2)
 
 # %% [markdown]
+# "auto" is the default: here, one view of the whole picture. "1x1" is one centre crop.
+#
 # Averaging steadies the answer, and the price is in proportion to the views. A published 4x3 score is not what you get
 # from one pass. [Notebook 09](09_benchmark.ipynb) measures what the extra views buy.
 #
@@ -124,8 +128,8 @@ charts.timeline(defaults, 10, "The frames each model reads", "One view of a 10 s
 
 # %% [markdown]
 # A video shorter than the window is sampled across its whole length. For a much longer one, a single window in the
-# middle misses nearly everything: use more views, or `sampling="segments"`, or
-# [notebook 14](14_localisation_search.ipynb).
+# middle would miss nearly everything. So past three windows' length, "auto" spreads up to 16 windows from end to end
+# and averages them. To find one brief event in an hour, see [notebook 14](14_localisation_search.ipynb).
 #
 # ## Findings
 #

@@ -120,7 +120,7 @@ results = {}
 for template in ["{}", "a video of {}", "a blurry clip that might show {}"]:
     reworded = data.only(replace(each, label=template.format(phrase(each.label))) for each in data)
     results[template] = vidlab.evaluate(reworded, model, labels=reworded.classes).top1
-note = f"{data.name}: {len(data)} clips, {len(data.classes)} labels, 1x1 views"
+note = f"{data.name}: {len(data)} clips, {len(data.classes)} labels, auto views"
 charts.bars(results, "Accuracy by phrasing", "top-1, 95% interval", note)
 
 # %% [markdown]

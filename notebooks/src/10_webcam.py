@@ -103,6 +103,9 @@ charts.lines(signals, "Two signals", "end of the window, seconds", "share", "Bui
 # Compare the table with the park. A model that was never shown "nothing" can be surer about an empty scene than
 # about a real action, so no threshold on the score alone separates them. Motion does.
 #
+# With labels of your own there is a second test. A softmax over "waving" alone is always 100%, so `watch` also weighs
+# each label against everyday alternatives, such as a person walking or an empty room.
+#
 # Scores also flicker, and a single threshold would flicker with them. Two tricks steady them. **Smoothing** blends
 # each score with the one before. **Hysteresis** makes an event easier to keep than to start.
 
@@ -196,7 +199,7 @@ fitted
 # ## Your camera
 #
 # The browser asks for permission, and frames go only to your kernel, wherever it runs. None is stored. Stop,
-# interrupting the kernel, or closing this notebook turns the camera off.
+# interrupting or restarting the kernel, or closing this notebook turns the camera off.
 #
 # Give `0` instead for a camera on the kernel's own machine, an `rtsp://` address, or a file.
 

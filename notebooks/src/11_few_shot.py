@@ -93,7 +93,7 @@ few = pool.subset(pool.classes[:ways])
 curve = {0: vidlab.evaluate(few, xclip, labels=few.classes).top1}
 for shots in [shots for shots in [1, 5, 10] if shots <= most_shots]:
     curve[shots] = vidlab.fewshot(few, model=xclip, ways=ways, shots=shots).accuracy
-note = f"X-CLIP on {data.name}: {len(few)} clips, {ways} classes, 1x1 views"
+note = f"X-CLIP on {data.name}: {len(few)} clips, {ways} classes, auto views"
 charts.lines({"X-CLIP": curve}, "Accuracy against examples", "examples of each class", "top-1, 95% interval", note)
 
 # %% [markdown]

@@ -4,7 +4,6 @@
 # *About three minutes on 2 CPU cores. Downloads X-CLIP, 0.8 GB, once.*
 
 # %%
-import os
 import tempfile
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from vidlab.lessons import size
 CLIPS, EPOCHS, SEEDS = size(cpu=32, gpu=2000, test=16), size(cpu=6, gpu=10, test=1), size(cpu=3, gpu=5, test=1)
 
 built_in = LabelledClips(motion_clips(takes=4, moves=["in", "out"]), "built-in zooms")
-data = (vidlab.labelled_clips() if os.environ.get("VIDLAB_DATA") else built_in).sample(CLIPS).readable()
+data = (vidlab.labelled_clips() if vidlab.settings.own_data() else built_in).sample(CLIPS).readable()
 vidlab.show(data)
 
 # %% [markdown]
@@ -78,7 +77,7 @@ attentive = vidlab.fit(train, folder / "attentive", xclip, method="attentive", e
 results = {each.method: vidlab.evaluate(held_out, each) for each in (probe, attentive, lora)}
 gain = results["lora"].minus(results["probe"])
 print(f"LoRA against the probe: {gain}.", "A clear difference." if gain.clear else "Too close to call.")
-note = f"X-CLIP on {data.name}: {len(held_out)} held-out clips, {len(data.classes)} classes, 1x1 views"
+note = f"X-CLIP on {data.name}: {len(held_out)} held-out clips, {len(data.classes)} classes, auto views"
 charts.bars({name: result.top1 for name, result in results.items()}, "Three rungs", "top-1, 95% interval", note)
 
 # %% [markdown]

@@ -48,8 +48,8 @@ assert best.start <= peak <= best.end
 
 # %% [markdown]
 # `search` adds two things. It grows each peak while the match stays high, so that the results are different moments.
-# And it measures a match against a hundred everyday actions, since some frames resemble every text. Its score is in
-# standard deviations above those. Click a thumbnail to play from there.
+# And it measures a match against some seventy everyday alternatives, since some frames resemble every text. Its score
+# is in standard deviations above those. Click a thumbnail to play from there.
 
 # %%
 vidlab.show(vidlab.search("whiskers", reel, model, top=3))
@@ -58,7 +58,8 @@ vidlab.show(vidlab.search("whiskers", reel, model, top=3))
 print(vidlab.search("a submarine", reel, model, top=1))
 
 # %% [markdown]
-# There is no submarine. A search always returns its best guess, so look at the score, and at the picture.
+# There is no submarine. A search always returns its best guess, and marks it `weak` when the everyday alternatives
+# together fit those frames better than the words do.
 #
 # ## Localisation
 #
@@ -90,7 +91,7 @@ charts.timeline(rows, reel.duration, "Spans found", "SigLIP 2, built-in reel")
 
 # %% [markdown]
 # Look at the gaps. A softmax must share its probability among the labels, so the table may be called whichever it
-# resembles most. `locate` has a real background: a label must stand out from everyday actions, and something must
+# resembles most. `locate` has a real background: a label must beat the everyday alternatives, and something must
 # move. It also pays for each change of label, and pays less at a boundary from
 # [notebook 13](13_event_boundaries.ipynb), which gives clean edges.
 #

@@ -22,7 +22,7 @@ steps = {
     "encode 400 labels (once)": lambda: model.label_vectors(labels),
     "open the file": lambda: vidlab.Video(video.path),
     "decode 8 frames": lambda: video.frames_at(times),
-    "resize and crop": lambda: model.prepare(clip),
+    "resize": lambda: model.prepare(clip),
     "run the model": lambda: model.logits(views),
 }
 milliseconds = {name: 1000 * timeit(step, number=1) for name, step in steps.items()}
@@ -79,7 +79,7 @@ for name, options in {"float32": {"precision": "float32"}, "default": {}, "fast"
 # %%
 answers = {name: result.to_pandas()["predicted"] for name, result in results.items()}
 rates = {name: result.clips / result.seconds["total"] for name, result in results.items()}
-print(f"{data.name}, {len(data)} clips, 1x1 views, {results['fast'].protocol['hardware']}")
+print(f"{data.name}, {len(data)} clips, auto views, {results['fast'].protocol['hardware']}")
 pd.DataFrame(
     {
         "clips a second": pd.Series(rates).round(1),
@@ -97,7 +97,7 @@ pd.DataFrame(
 # ## Shipping one file
 #
 # A camera or a phone will not have Python. **ONNX** is a format that many runtimes read. The usual bug is to export
-# the network and rewrite the preprocessing slightly wrong, so vidlab puts resizing, cropping and the labels inside.
+# the network and rewrite the preprocessing slightly wrong, so vidlab puts the resizing and the labels inside.
 
 # %%
 import onnxruntime
@@ -127,12 +127,12 @@ del session
 # %%
 from itertools import islice
 
-from vidlab.archive import classify_to_file
+from vidlab.archive import classify_to_file, storing_each
 
 (folder / "broken.mp4").write_text("not a video")
 archive = [*dict.fromkeys(each.path for each in data[:6]), folder / "broken.mp4"]
 
-job = classify_to_file(archive, folder / "local.parquet", model)
+job = storing_each(archive, folder / "local.parquet", model)  # the same job, a result at a time
 print(f"stopped after {len(list(islice(job, 1)))}")
 job.close()
 print(f"then read {len(list(classify_to_file(archive, folder / 'local.parquet', model)))} more")
@@ -144,7 +144,7 @@ print(f"then read {len(list(classify_to_file(archive, folder / 'local.parquet', 
 # can be scaled apart. Here the cluster is this machine alone, which is slower than not using Ray at all.
 
 # %%
-list(classify_to_file(archive, folder / "ray.parquet", model, ray="local"))
+classify_to_file(archive, folder / "ray.parquet", model, ray="local")
 local, on_ray = (pd.read_parquet(folder / f"{name}.parquet") for name in ["local", "ray"])
 scratch.cleanup()
 
