@@ -41,7 +41,7 @@ def test_shards_keep_their_centre_crop():
 def begun(tmp_path):
     """A results file as 0.1.0 marked and wrote it, and one video that it lacks."""
     videos, output = fades(tmp_path / "videos", 2), tmp_path / "results.csv"
-    fade(videos / "faint\r.mp4", 100, 112)
+    fade(videos / "two\rlines.mp4", 100, 200)
     classify_to_file(videos, output, Brightness(), views="1x1")
     table = pd.read_csv(output).assign(run=THEN["archive_run"])
     table.to_csv(output, index=False, lineterminator="\n")
@@ -59,7 +59,7 @@ def test_an_archive_resumes_under_the_views_that_it_began_with(begun, capsys):
 
 def test_such_an_archive_is_not_resumed_in_another_precision(begun):
     before, model = begun[1].read_bytes(), Brightness()
-    model.score = lambda inputs, labels: 0.5 * Brightness.score(model, inputs, labels)
+    model.score = lambda inputs, labels: 1.004 * Brightness.score(model, inputs, labels)
     with pytest.raises(VidlabError, match="score differently"):
         classify_to_file(*begun, model)
     assert begun[1].read_bytes() == before

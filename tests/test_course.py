@@ -3,9 +3,11 @@
 import re
 
 import jupytext
+import numpy as np
 import pytest
 
 from build_notebooks import NOTEBOOKS
+from footage import write
 
 SOURCES = sorted(NOTEBOOKS.glob("src/*.py"))
 PAGES = [NOTEBOOKS.parent / "README.md", *sorted(NOTEBOOKS.parent.glob("d[oa]*/*.md")), *SOURCES]
@@ -45,3 +47,21 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall("(?m)^#+ (.*)", prose(target).lower())
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "fps", "setup"),
+    [
+        (1.5, 24, None),
+        (5, 25, lambda stream: stream.set_display_rotation(90)),
+        (1.5, 30, lambda stream: setattr(stream.cctx, "color_trc", 18)),
+    ],
+    ids=["short", "rotated", "HDR"],
+)
+def test_the_decoding_lesson_runs_on_a_clip_of_ones_own(tmp_path, monkeypatch, seconds, fps, setup):
+    monkeypatch.setenv("VIDLAB_QUICK", "1")
+    path = write(tmp_path / "mine.mp4", times=np.arange(seconds * fps) / fps, setup=setup)
+    code = (NOTEBOOKS / "src/01_decoding.py").read_text("utf-8")
+    exec(code.replace("Video(vidlab.demo_clip())", f"Video({str(path)!r})"), lesson := {})
+    assert "mine.mp4" in lesson["note"]
+    assert lesson["same"] == (setup is None)

@@ -235,3 +235,11 @@ def test_a_full_disk_is_one_line(tmp_path, checkpoint):
     lines = [line for line in result.stderr.splitlines() if "vidlab: " in line or "Traceback" in line]
     assert (result.returncode, [": cannot be written" in line for line in lines]) == (0, [True] * 4)
     assert not list(tmp_path.glob(".*"))
+
+
+def test_a_recording_that_never_starts_replaces_nothing(tmp_path):
+    (tmp_path / "old.mp4").write_text("old")
+    for name in ("old.mp4", "new.mp4"):
+        with pytest.raises(VidlabError, match="uint8"):
+            list(vidlab.watch(iter([np.zeros(3)]), Brightness(), fps=30, output=tmp_path / name, overwrite=True))
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("old.mp4", "old")]

@@ -11,6 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
 from vidlab.classification import COLUMNS, classify_each, row
 from vidlab.cluster import classify_on_ray
 from vidlab.data import Example, Sources, gather
@@ -117,14 +119,16 @@ def storing_each(
 
 def _check_precision(ledger: Ledger, model: Model, labels: tuple[str, ...], views: Views, sampling: str) -> None:
     """Where a file does not record its precision, scoring a few of its videos again shows whether it is this one."""
-    rows = (each for each in ledger.least_sure() if each["file_state"] == _state(Example(Path(each["video"]))))
+    rows = (each for each in ledger.some_scored() if each["file_state"] == _state(Example(Path(each["video"]))))
     if not (stored := list(islice(rows, 3))):
         return
     # In 16 bits, a score depends a little on what shared its batch.
     rounded = model.precision != "float32" and model.dtype == hardware.pick_precision(model.device)
     for old in stored:
         (new,) = classify_each([Example(Path(old["video"]))], model, labels, views=views, sampling=sampling)
-        if not new.error and abs(new.top(1)[0][1] - old["score"]) <= (0.03 if rounded else 2e-5):
+        then = [old[name] for name in COLUMNS if name.startswith("score") and old[name] is not None]
+        # Relative, since a score near 1 hides any difference. JSON lines kept only ten decimals.
+        if not new.error and np.allclose([score for _, score in new.top()], then, 0.3 if rounded else 1e-3, 1e-9):
             return
     raise VidlabError(
         f"{ledger.output}: holds results of other settings: its videos score differently in {model.precision}. "

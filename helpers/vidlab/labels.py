@@ -80,8 +80,9 @@ def _read_file(file: Path) -> list[str]:
     lines = [line.strip(" ") for line in read_text(file).splitlines() if line.strip(" \t,;")]
     if file.suffix.lower() in (".json", ".yaml", ".yml", ".pbtxt"):
         raise DataError(f"{file}: give one label a line, or a CSV with a column called name")
+    text = [f"{line} " for line in lines]  # so that a cell's own line break becomes a space
     for separator in ",;\t|":
-        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+        rows = [[cell.strip() for cell in row] for row in csv.reader(text, delimiter=separator, skipinitialspace=True)]
         if (names := _name_column(rows, file)) is not None:
             return names
     numbers = [int(match[1]) for line in lines if (match := re.match(r"(\d+)[.:)]? ", line))]
@@ -98,7 +99,7 @@ def _name_column(rows: list[list[str]], file: Path) -> list[str] | None:
     for top, header in enumerate(rows[:10]):
         body = [row for row in rows[top + 1 :] if row != header]
         titled = [place for place, cell in enumerate(header) if key(cell) in NAME_COLUMNS]
-        if len(header) > 1 and titled and body:
+        if len(header) > 1 and titled:
             if ragged := [row for row in body if any(row[len(header) :])]:
                 raise DataError(f"{file}: the row of {ragged[0][0]!r} has more cells than the header; quote its name")
             columns = [[row[place] for row in body if place < len(row)] for place in titled]

@@ -71,11 +71,8 @@ class Ledger:
     def get(self, key: str) -> Mapping[str, Any] | None:
         return self._db.execute(f"SELECT * FROM results WHERE {self.key} = ?", [key]).fetchone()
 
-    def least_sure(self) -> list[Mapping[str, Any]]:
-        """Some rows whose best score is far from 1, and so shows any difference in arithmetic."""
-        return self._db.execute(
-            "SELECT * FROM results WHERE error IS NULL ORDER BY abs(score - 0.5) LIMIT 100"
-        ).fetchall()
+    def some_scored(self) -> list[Mapping[str, Any]]:
+        return self._db.execute("SELECT * FROM results WHERE error IS NULL LIMIT 100").fetchall()
 
     def put(self, row: Mapping[str, Any]) -> None:
         """Store a row durably, in place of any with its key."""

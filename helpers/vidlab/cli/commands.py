@@ -242,12 +242,10 @@ def _data(options: Namespace) -> Any:
 
 
 def _inputs(options: Namespace) -> list[str | Path]:
-    """Every word of the command that may name a file to be read, and the files of a model's folder."""
-    words = [value for name, value in vars(options).items() if name not in ("output", "csv", "command")]
-    named = [
-        word for value in words for word in (value if isinstance(value, list) else [value]) if isinstance(word, str)
-    ]
-    return [*named, *Path(options.model).glob("*.*")] if hasattr(options, "model") else [*named]
+    """Whatever in the command may name a file to be read, and the files of a model's folder."""
+    names = ("data", "video", "source", "idle", "questions", "labels", "classes", "names")
+    named = [*getattr(options, "paths", ()), *_given(options, *(name for name in names if name in options)).values()]
+    return [*named, *Path(options.model).glob("*.*")] if "model" in options else named
 
 
 def _check_outputs(options: Namespace, *inputs: Any) -> None:

@@ -38,14 +38,13 @@ class Recorder:
         self._lock, self._unsaved = threading.Lock(), _Pieces()
         self._waiting: deque[tuple[float, bytes]] = deque()
         self._captions: deque[Span] = deque()
-        self._origin, self._last, self._open = math.nan, -1, False
+        self._origin, self._last, self._open, self._saved = math.nan, -1, False, 0
 
     def __enter__(self) -> Self:
         with self._explained():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self.path.open("ab" if self._overwrite else "xb", buffering=0)
             _claim(self._file, self.path)
-            self._file.truncate(0)
         self._container = av.open(self._unsaved, "w", format="mp4", container_options=MUXER)
         self._stream = self._container.add_stream("libx264", 30, ENCODER)
         self._stream.cctx.time_base = Fraction(1, 1000)
@@ -101,15 +100,18 @@ class Recorder:
 
     def _save(self) -> None:
         """Append the finished fragments. If the disk fills, none is left half written."""
-        whole, data = self._file.seek(0, io.SEEK_END), memoryview(b"".join(self._unsaved))
+        size = len(data := memoryview(b"".join(self._unsaved)))
         self._unsaved.clear()
         with self._explained():
             try:
+                if data and not self._saved:  # what it replaces goes only now that there is something to keep
+                    self._file.truncate(0)
                 while data:
                     data = data[self._file.write(data) :]
+                self._saved += size
             except OSError:
                 self._open = False
-                self._file.truncate(whole)
+                self._file.truncate(self._saved)
                 raise
 
     @contextmanager
