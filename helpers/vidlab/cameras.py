@@ -223,7 +223,7 @@ class Stream(Source):
                 raise VideoError(f"{self.name}: has no video stream")
             stamped = "jpeg" not in container.format.name  # Motion JPEG has no clock, and FFmpeg invents one
             self._recording = bool(container.duration) or (stamped and 0 < (container.size or 0) < 2**31 - 1)
-            offset = None
+            offset = orientation = None
             for picture in (each for packet in container.demux(video=0) for each in decode(packet) or ()):
                 now = monotonic() - began
                 stamp = picture.time if stamped and picture.time is not None else now
@@ -234,7 +234,8 @@ class Stream(Source):
                 if stop.wait(max(0, previous - now) if self._recording else 0):
                     return
                 rgb = torch.from_numpy(picture.to_ndarray(format="rgb24"))
-                yield Frame(Orientation.of(picture).upright(rgb), previous)
+                orientation = orientation or Orientation.of(picture)
+                yield Frame(orientation.upright(rgb), previous)
 
 
 class Pushed(Source):

@@ -56,7 +56,8 @@ class Lesson:
 
     def run(self, weights: Iterable[nn.Parameter], *parts: Any, **options: Any) -> list[dict[str, Any]]:
         counts = np.unique(self.train.labels, return_counts=True)[1].tolist()
-        job = Job([weight for weight in weights if weight.requires_grad], *parts, **options | {"class_counts": counts})
+        options["class_counts"] = counts
+        job = Job([weight for weight in weights if weight.requires_grad], *parts, **options)
         return Trainer(job, self.recipe, self.state).run()
 
 

@@ -7,7 +7,7 @@ a frame only if nothing since the last true keyframe was damaged.
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import chain, dropwhile, islice
 from typing import NamedTuple
 
@@ -47,7 +47,7 @@ def read(index: Index, numbers: Sequence[int], threads: int) -> Iterator[torch.T
 def jumps_are_sound(index: Index, numbers: Sequence[int]) -> bool:
     """Whether the keyframe before each of these frames really is one."""
     keys = np.unique(np.searchsorted(index.frames[index.keys], numbers, side="right") - 1)
-    with (decoder := Decoder(index, 1)).files, explained(index.path):
+    with closing(Decoder(index, 1)) as decoder, explained(index.path):
         return all(decoder.jump(key, keyframe_only=True) for key in keys[keys > 0].tolist())
 
 
@@ -67,7 +67,7 @@ def _frames(index: Index, numbers: Sequence[int], threads: int) -> Iterator[av.V
     except GeneratorExit:
         pass
     except BaseException:
-        decoder.files.close()
+        decoder.close()
         raise
     _put_back(decoder)
 
@@ -83,7 +83,7 @@ def _borrow(index: Index, threads: int) -> "Decoder":
 
 def _put_back(decoder: "Decoder") -> None:
     if len(decoder.index.times) < LONG:
-        return decoder.files.close()
+        return decoder.close()
     _idle.append(decoder)
     close_idle(MOST_IDLE)
 
@@ -92,7 +92,7 @@ def close_idle(keep: int = 0) -> None:
     """Let go of the long files that were kept open."""
     with suppress(IndexError):
         while len(_idle) > keep:
-            _idle.popleft().files.close()
+            _idle.popleft().close()
 
 
 class Decoder:
@@ -103,12 +103,16 @@ class Decoder:
     _ahead: Picture | None
 
     def __init__(self, index: Index, threads: int) -> None:
-        self.index, self.made_for, self.files = index, (os.getpid(), threads), ExitStack()
+        self.index, self.made_for, self._files = index, (os.getpid(), threads), ExitStack()
         self._key_frames = np.maximum.accumulate(index.frames[index.keys])
         self._false_keys: set[int] = set()
         self._lead = 0
         self._wanted: set[int] | None = None
         self._rewind()
+
+    def close(self) -> None:
+        self._pictures = iter(())  # which refers back to this, and would keep its frames until the collector ran
+        self._files.close()
 
     def want(self, numbers: Sequence[int]) -> None:
         """Allow frames to be skipped if they are not among these, and no other frame needs them."""
@@ -182,8 +186,8 @@ class Decoder:
         return first.pts != start and self._ahead is not None
 
     def _rewind(self) -> None:
-        self.files.close()
-        self._container = self.files.enter_context(opened(self.index.path))
+        self._files.close()
+        self._container = self._files.enter_context(opened(self.index.path))
         stream = self._container.streams[self.index.stream]
         assert isinstance(stream, av.VideoStream)
         stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", self.made_for[1]
