@@ -90,9 +90,9 @@ charts.stacked(parts, "Time for one clip", "seconds", f"{data.name}, {len(data)}
 
 # %%
 xclip = vidlab.load_model("xclip")
-by_views = {views: vidlab.evaluate(data, xclip, views=views) for views in ["auto", "1x1", "1x3", "4x1"]}
+by_views = {views: vidlab.evaluate(data, xclip, views=views) for views in ["1x1", "1x3", "4x1"]}
 points = {views: (r.clips / r.seconds["total"], r.top1) for views, r in by_views.items()}
-for views in ["auto", "1x3", "4x1"]:
+for views in ["1x3", "4x1"]:
     print(f"{views} against 1x1: {by_views[views].minus(by_views['1x1'])}")
 charts.scatter(points, "X-CLIP with more views", "clips a second", "top-1", f"{data.name}, {len(data)} clips")
 
@@ -114,7 +114,7 @@ else:
     print("No mistakes on these clips.")
 
 # %% [markdown]
-# These are the frames as the model got them, after sampling and squashing. Often the action is tiny, or falls
+# These are the frames as the model got them, after sampling and resizing. Often the action is too small to see, or
 # between the frames, or the label is arguable. A larger model mends none of those.
 #
 # For comparison, here is how X-CLIP fails on a task that it cannot do, the built-in camera moves.
