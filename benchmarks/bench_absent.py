@@ -1,6 +1,6 @@
 """None of these: actions that nobody performs must raise nothing, and those that are performed still must.
 
-The rule was set on Kinetics training clips, UCF101 and GMDCSA24. Two levels were moved after a first run of this and
+The rule was set on Kinetics training clips, UCF101 and GMDCSA24. Its levels were moved after a first run of this and
 of the search benchmark, so the ARID clips are the independent check.
 """
 

@@ -53,7 +53,9 @@ class FewShot(Table):
         return pd.DataFrame([{"task": task, "accuracy (95% interval)": str(self.accuracy), "chance": chance}])
 
     def _caption(self) -> str:
-        basis = "{model} on {data}, {classifier}: {episodes} episodes over {query_clips} distinct queries, 1x1 views."
+        basis = (
+            "{model} on {data}, {classifier}: {episodes} episodes over {query_clips} distinct queries, {views} views."
+        )
         lines = [basis.format(episodes=self.episodes, **self.protocol)]
         if self.overlap:
             pairs = [name if key(name) == key(label) else f"{name} ~ {label}" for name, label in self.overlap.items()]

@@ -14,7 +14,7 @@ from vidlab.errors import VidlabError
 from vidlab.inference import cache
 from vidlab.inference.timeline import matches, timeline
 from vidlab.labels import Labels, positions, read_labels
-from vidlab.models import Model, as_model
+from vidlab.models import Model, alternatives, as_model
 from vidlab.models.single_frame import SingleFrame
 from vidlab.progress import progress
 from vidlab.span import Span, Spans
@@ -23,7 +23,6 @@ from vidlab.streaming import Watch
 from vidlab.video.reader import Footage
 
 STANDS_OUT = 1.5  # standard deviations above everyday alternatives at which a label ties with background
-CONFIRMED = 0.4  # the share of the threshold that a label's presence must reach somewhere in its span
 CHANGE, CHANGE_AT_BOUNDARY = 1.5, 0.3  # in the units of a label's gain: log-odds times seconds
 
 
@@ -45,7 +44,7 @@ class Evidence:
         if self.presence is None:
             return True
         own = self.presence[self.rows(span.start, span.end), self.labels.index(str(span.label))]
-        return own.max() >= CONFIRMED * threshold
+        return own.max() >= alternatives.SEEN * threshold / 0.5
 
     def span(self, start: float, end: float, label: int) -> Span:
         inside = self.rows(start, end)

@@ -25,7 +25,7 @@ def search(text: str, videos: Sources, model: Model | PathLike = "siglip2", *, t
     """The best moments for `text` in a file, a folder or a list, best first.
 
     Each video is indexed once, at a frame a second. A score is in standard deviations above everyday alternatives.
-    Something is always returned, and is marked `weak` if one of those fits its frames better than the words do.
+    Something is always returned, and is marked `weak` if they fit each of its frames far better than the words do.
     """
     if not key(text) or top < 1:
         raise VidlabError("a search needs some words, and room for at least one result")
@@ -66,7 +66,7 @@ def moments(index: Timeline, model: SingleFrame, text: str, top: int, whole_scen
             begins, ends = max(index.first + start, index.start), min(index.first + end, index.end)
             moment, weak = (
                 float(np.clip(index.times[peak], begins, ends)),
-                present[start:end].max() < alternatives.PRESENT,
+                present[start:end].max() < alternatives.SEEN,
             )
             found.append(Span(begins, ends, text, float(steady[peak]), str(index.path), moment, bool(weak)))
     return found

@@ -59,7 +59,7 @@ print(vidlab.search("a submarine", reel, model, top=1))
 
 # %% [markdown]
 # There is no submarine. A search always returns its best guess, and marks it `weak` when the everyday alternatives
-# together fit those frames better than the words do.
+# together fit those frames far better than the words do.
 #
 # ## Localisation
 #

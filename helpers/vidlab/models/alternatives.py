@@ -18,7 +18,7 @@ UNEVENTFUL = (
     "nothing happening",
 )
 EVERYDAY = (*UNEVENTFUL, *kinetics400()[::8])
-PRESENT = 0.5  # the presence from which a label counts as seen
+SEEN = 0.2  # the presence, in the best frame of a moment that stands out, from which a label counts as seen
 
 
 def presence(logits: torch.Tensor, labels: tuple[str, ...]) -> torch.Tensor:

@@ -177,7 +177,3 @@ class Video:
             f"Video({self.path.name!r}, {self.width}x{self.height}, {self.duration:.2f} s, "
             f"{len(self)} frames, {self.fps:.1f} fps, {self.codec})"
         )
-
-
-def as_video(video: Footage | Video) -> Video:
-    return video if isinstance(video, Video) else Video(video)
