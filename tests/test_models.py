@@ -66,7 +66,7 @@ def test_published_weights_equal_transformers_with_its_own_processor(real, name)
     model, folder = real(name, device="cpu", precision="float32"), checkpoints.fetch(name)
     record, video = model.checkpoint, vidlab.Video(vidlab.demo_clip())
     clip = video.frames_at(segments(video.duration, record.frames))
-    ours = model.logits(model.prepare(clip), LABELS if record.open_vocabulary else None)
+    ours = model.logits(model.prepare(clip, crops=1), LABELS if record.open_vocabulary else None)
     vidlab.free_memory(model)
     if name == "vjepa2":
         pixels = tf.AutoVideoProcessor.from_pretrained(folder)(clip.pixels, return_tensors="pt").pixel_values_videos

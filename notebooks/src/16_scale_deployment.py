@@ -35,7 +35,7 @@ charts.bars(milliseconds, "Where the time goes", "milliseconds", "X-CLIP on the 
 # ## Each speed-up, and its price
 #
 # Sixteen-bit arithmetic is the default wherever the hardware has it. `fast=True` goes further: 8-bit matrix products,
-# fewer tokens, and cheaper decoding. It skips frames that nothing depends on, and where keyframes are frequent it
+# fewer tokens, and cheaper decoding. Where a file's keyframes are frequent, as in video from a phone, it
 # reads those, which [notebook 01](01_decoding.ipynb) showed to cost least.
 #
 # Eight-bit arithmetic is only rounding. Scale each row to fit a byte, multiply whole numbers, and scale back.
